@@ -1,0 +1,1 @@
+"""A Hydra experiment runner for DQN, Double DQN and Conservative Q-Learning."""

@@ -1,0 +1,1 @@
+"""Each algorithm is a pure update for a single agent."""

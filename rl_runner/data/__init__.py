@@ -1,0 +1,1 @@
+"""Replay, sampling, and Minari datasets in and out."""

@@ -1,0 +1,1 @@
+"""Members, tracing, compiling, optimisers and random streams. Knows no RL."""

@@ -1,0 +1,1 @@
+"""Making envs, spaces as tensors, and episode boundaries."""

@@ -1,0 +1,1 @@
+"""A run's folder: TensorBoard, results, checkpoints and progress."""

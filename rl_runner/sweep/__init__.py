@@ -1,0 +1,1 @@
+"""Multirun grids: which jobs share a run, and where each run goes."""
