@@ -1,0 +1,111 @@
+"""The look that all figures share: fonts, colours, panels and legends."""
+
+import math
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
+
+from rl_runner.reports.ranking import Ranking
+
+# Okabe and Ito's colour-blind-safe palette, with wine and olive in place of its yellow and black.
+PALETTE = ["#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#882255", "#999933"]
+INK = "#333333"
+MAX_PANELS = 12
+CHARACTERS_PER_INCH = 12
+
+# Matplotlib's own font has no Korean, Chinese or Japanese. These are used where they are installed.
+FALLBACK_FONTS = ["Noto Sans CJK KR", "Noto Sans CJK JP", "NanumGothic", "Malgun Gothic", "AppleGothic"]
+
+
+class Drawing(NamedTuple):
+    figure: Figure
+    title: str
+    caption: str
+
+
+Painter = Callable[[Sequence[Ranking]], Drawing | None]
+Legend = dict[str, dict[str, Any]]  # each entry's text, and the properties of its line
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    installed = {font.name for font in fontManager.ttflist}
+    settings = {
+        "font.family": ["DejaVu Sans", *(font for font in FALLBACK_FONTS if font in installed)],
+        "font.size": 9,
+        "text.parse_math": False,  # a dollar sign in a name is a dollar sign
+        "axes.titlesize": 10,
+        "axes.titley": 1.0,  # a fixed place spares measuring every tick again
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "axes.axisbelow": True,
+        "axes.formatter.useoffset": False,
+        "grid.color": "#ebebeb",
+        "lines.linewidth": 1.6,
+        "lines.markersize": 4,
+        "legend.frameon": False,
+        "legend.handlelength": 2.4,
+    }
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def grid(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+    """`count` panels of `size` inches each."""
+    rows = math.ceil(count / columns)
+    figure = Figure((size[0] * columns, size[1] * rows))
+    FigureCanvasAgg(figure)
+    cells = figure.add_gridspec(rows, columns)
+    return figure, [figure.add_subplot(cells[index]) for index in range(count)]
+
+
+def task_panels(tasks: Sequence[str]) -> tuple[Figure, list[Axes]]:
+    columns = 2 if len(tasks) == 4 else min(len(tasks), 3)
+    size = {1: (7.2, 3.8), 2: (4.6, 3.3), 3: (3.6, 2.8)}[columns]
+    figure, panels = grid(len(tasks), columns, size)
+    for axes, task in zip(panels, tasks, strict=True):
+        axes.set_title(wrapped(task, size[0] - 0.6))
+    return figure, panels
+
+
+def wrapped(text: str, inches: float) -> str:
+    width = int(inches * CHARACTERS_PER_INCH)
+    return textwrap.fill(text, width, max_lines=4, placeholder=" …", break_on_hyphens=False)
+
+
+def add_legend(figure: Figure, legend: Legend, title: str = "") -> None:
+    """Below the panels, in room added for it."""
+    width = figure.get_figwidth()
+    labels = [wrapped(label, width - 1) for label in legend]
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    rows = math.ceil(len(labels) / max(1, int(width / (longest / CHARACTERS_PER_INCH + 0.5))))
+    handles = [Line2D([], [], **line) for line in legend.values()]
+    box = figure.legend(
+        handles, labels, loc="outside lower center", ncols=math.ceil(len(labels) / rows), title=title or None
+    )
+    figure.set_figheight(figure.get_figheight() + box.get_window_extent().height / figure.dpi)
+
+
+def limited(shown: int, total: int, what: str) -> str:
+    """Says what was left out, if anything was: `what` is like "top {} of {} settings"."""
+    return f"The {what.format(shown, total)}. " if shown < total else ""
+
+
+def save(figure: Figure, png: Path, pdf: Path) -> None:
+    # Laid out once here. An engine attached to the figure would draw it an extra time for each file.
+    ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06).execute(figure)
+    figure.savefig(png, dpi=150)
+    figure.savefig(pdf, metadata={"CreationDate": None})

@@ -1,0 +1,90 @@
+"""The final score over two swept numbers."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+
+from rl_runner.reports.figures.canvas import MAX_PANELS, Drawing, grid, limited, wrapped
+from rl_runner.reports.ranking import Ranking
+from rl_runner.reports.settings import Setting, join_parts
+from rl_runner.reports.text import natural_order, rounded
+
+
+class Map(NamedTuple):
+    ranking: Ranking
+    others: str  # the rest of its settings' names
+    x_key: str
+    y_key: str
+    xs: list[float]
+    ys: list[float]
+    cells: dict[tuple[float, float], Setting]
+
+
+def draw(rankings: Sequence[Ranking]) -> Drawing | None:
+    by_task = [_best_maps(ranking) for ranking in rankings if ranking.scored]
+    # Every task's best map comes before any task's second best.
+    placed = sorted(((i, m) for maps in by_task for i, m in enumerate(maps)), key=lambda pair: pair[0])
+    if not placed:
+        return None
+    maps = sorted((m for _, m in placed[:MAX_PANELS]), key=lambda m: natural_order(m.ranking.task + m.others))
+    width = max(3.4, 1 + 0.62 * max(len(m.xs) for m in maps))
+    height = max(2.6, 1.3 + 0.3 * max(len(m.ys) for m in maps))
+    rows = math.ceil(len(maps) / max(1, int(11 / width)))
+    figure, panels = grid(len(maps), math.ceil(len(maps) / rows), (width, height))
+    for axes, found in zip(panels, maps, strict=True):
+        _paint(axes, found)
+        lines = [f"{found.ranking.task}: {found.ranking.measure_name}", found.others]
+        axes.set_title("\n".join(wrapped(line, width - 0.6) for line in lines if line))
+    caption = "Mean over seeds; brighter is better, on one scale for each task. "
+    if any(setting.failed for found in maps for setting in found.cells.values()):
+        caption += "An asterisk marks a setting where some jobs failed. "
+    return Drawing(figure, "Heat map", caption + limited(len(maps), len(placed), "best {} of {} panels"))
+
+
+def _best_maps(ranking: Ranking) -> list[Map]:
+    """Those of the pair of numbers whose maps are the largest."""
+    keys = dict.fromkeys(key for s in ranking.settings for key in s.parts if s.number(key) is not None)
+    # The key with more values goes on the y axis, where a cell takes less room.
+    by_size = sorted(keys, key=lambda key: len({setting.number(key) for setting in ranking.settings}))
+    candidates = [list(_maps(ranking, x_key, y_key)) for x_key, y_key in combinations(by_size, 2)]
+    return max(candidates, key=lambda maps: max((len(m.cells) for m in maps), default=0), default=[])
+
+
+def _maps(ranking: Ranking, x_key: str, y_key: str) -> Iterator[Map]:
+    groups: dict[str, dict[tuple[float, float], Setting]] = defaultdict(dict)
+    for setting in ranking.settings:
+        x, y = setting.number(x_key), setting.number(y_key)
+        if x is not None and y is not None:
+            others = {key: value for key, value in setting.parts.items() if key not in (x_key, y_key)}
+            groups[join_parts(others)][x, y] = setting
+    for name, cells in groups.items():
+        xs, ys = sorted({x for x, _ in cells}), sorted({y for _, y in cells})
+        # A random search would fill only a scattered few of the cells.
+        if len(xs) > 1 and len(ys) > 1 and len(cells) > len(xs) * len(ys) / 2:
+            yield Map(ranking, name, x_key, y_key, xs, ys, cells)
+
+
+def _paint(axes: Axes, found: Map) -> None:
+    measure, scored = found.ranking.measure, found.ranking.scored
+    scale = Normalize(scored[-1].summaries[measure].mean, scored[0].summaries[measure].mean)
+    means = np.full((len(found.ys), len(found.xs)), np.nan)
+    for (x, y), setting in found.cells.items():
+        row, column = found.ys.index(y), found.xs.index(x)
+        text, colour = "failed" if setting.failed else "", "black"
+        if summary := setting.summaries.get(measure):
+            means[row, column] = summary.mean
+            text = rounded(summary.mean) + ("*" if setting.failed else "")
+            colour = "black" if scale(summary.mean) > 0.55 else "white"
+        axes.text(column + 0.5, row + 0.5, text, color=colour, ha="center", va="center", in_layout=False)
+    axes.pcolormesh(means, norm=scale, cmap="viridis", edgecolors="white", linewidth=1)
+    axes.set_xticks(np.arange(len(found.xs)) + 0.5, [f"{x:g}" for x in found.xs])
+    axes.set_yticks(np.arange(len(found.ys)) + 0.5, [f"{y:g}" for y in found.ys])
+    axes.set(xlabel=found.x_key, ylabel=found.y_key, frame_on=False)
+    axes.tick_params(length=0)
+    axes.grid(False)

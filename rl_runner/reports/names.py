@@ -1,0 +1,69 @@
+"""Short names that tell settings, and tasks, apart."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from rl_runner.reports.settings import Setting, join_parts
+
+
+def choices(settings: Sequence[Setting]) -> dict[Setting, dict[str, str]]:
+    """Each setting's value for every key that any job overrode."""
+    keys = dict.fromkeys(key for setting in settings for key in setting.overrides)
+    leaves = {key for setting in settings for key in setting.config}
+
+    def value(setting: Setting, key: str) -> str | None:
+        # The config also knows the default, and spells 1e-3 and 0.001 alike. A group choice isn't in it.
+        if key in leaves:
+            return setting.config.get(key)
+        return setting.overrides.get(key, setting.config.get(f"{key}.name"))
+
+    return {s: {key: found for key in keys if (found := value(s, key)) is not None} for s in settings}
+
+
+def name_settings(tasks: Sequence[Sequence[Setting]]) -> None:
+    """Fill in `parts`. What only tells tasks apart is left out, so that a name recurs from task to task."""
+    task_of = {setting: index for index, task in enumerate(tasks) for setting in task}
+    chosen = choices(list(task_of))
+    swept = {key for task in tasks for key in _differing([chosen[setting] for setting in task])}
+
+    namesakes = defaultdict(list)
+    for setting in task_of:
+        if setting.jobs[0].config.get("label"):
+            setting.parts = {"label": setting.config["label"]}
+        else:
+            setting.parts = {key: value for key, value in chosen[setting].items() if key in swept - {"label"}}
+        namesakes[setting.name].append(setting)
+
+    for group in namesakes.values():
+        values = {setting: chosen[setting] | setting.config for setting in group}
+        # The algorithm accounts for many other keys, so it is the first of the config's to be tried.
+        overridden = [key for setting in group for key in chosen[setting]]
+        for key in dict.fromkeys([*overridden, "algo.name", *_differing(list(values.values()))]):
+            before = {(task_of[s], s.name) for s in group}
+            if len({(task_of[s], s.name, values[s].get(key)) for s in group}) > len(before):
+                for setting in group:
+                    if key in values[setting]:
+                        setting.parts[key] = values[setting][key]
+
+    if all(len(task) == 1 for task in tasks):
+        for setting in task_of:
+            if not setting.parts and "algo.name" in setting.config:
+                setting.parts = {"algo": setting.config["algo.name"]}
+
+
+def name_tasks(tasks: Sequence[dict[str, str]]) -> list[str]:
+    """Each task's dataset, or else its env, followed by the keys that tell it from its namesakes."""
+    titles = [task.get("dataset.id") or task.get("env.id") or "unnamed task" for task in tasks]
+    namesakes = defaultdict(list)
+    for title, task in zip(titles, tasks, strict=True):
+        namesakes[title].append(task)
+    keys = {title: _differing(group) for title, group in namesakes.items()}
+    return [
+        f"{title} {join_parts({key: task[key] for key in keys[title] if key in task})}".rstrip()
+        for title, task in zip(titles, tasks, strict=True)
+    ]
+
+
+def _differing(mappings: Sequence[dict[str, str]]) -> list[str]:
+    keys = dict.fromkeys(key for mapping in mappings for key in mapping)
+    return [key for key in keys if len({mapping.get(key) for mapping in mappings}) > 1]
