@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 # The rest of the paper's settings are ale_py's defaults. Scores must be reported unclipped.
-NATURE = {"repeat_action_probability": 0.0, "reward_clipping": False, "use_fire_reset": False}
+NATURE: dict[str, Any] = {"repeat_action_probability": 0.0, "reward_clipping": False, "use_fire_reset": False}
 
 
 class NatureAtari(gym.Env):

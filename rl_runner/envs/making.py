@@ -124,7 +124,7 @@ def _require_spec(id: str) -> EnvSpec:
 
 
 def _construct(spec: EnvSpec, arguments: dict[str, Any]) -> gym.Env:
-    creator = spec.entry_point
+    creator: Any = spec.entry_point
     try:
         if isinstance(creator, str):
             creator = load_env_creator(creator)
