@@ -57,7 +57,7 @@ def _ranking_row(ranking: Ranking, place: int, setting: Setting) -> dict[str, Ce
         "Mean": Cell(rounded(summary.mean) if summary else "", style="best" if place == 1 else ""),
         "95% interval": Cell(_interval(summary)),
         "IQM": Cell(rounded(interquartile_mean(setting.samples[ranking.measure])) if summary else ""),
-        "P(beats #1)": _probability(ranking.beats(setting, ranking.settings[0])),
+        "P(beats #1)": Cell(_probability(ranking.beats(setting, ranking.settings[0])).text),
     }
     for measure, title in EXTRA_COLUMNS.items():
         if measure != ranking.measure:

@@ -22,7 +22,7 @@ from rl_runner.reports.ranking import Ranking
 PALETTE = ["#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#882255", "#999933"]
 INK = "#333333"
 MAX_PANELS = 12
-CHARACTERS_PER_INCH = 12
+CHARACTERS_PER_INCH = 13
 
 # Matplotlib's own font has no Korean, Chinese or Japanese. These are used where they are installed.
 FALLBACK_FONTS = ["Noto Sans CJK KR", "Noto Sans CJK JP", "NanumGothic", "Malgun Gothic", "AppleGothic"]
@@ -72,12 +72,12 @@ def grid(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, l
     return figure, [figure.add_subplot(cells[index]) for index in range(count)]
 
 
-def task_panels(tasks: Sequence[str]) -> tuple[Figure, list[Axes]]:
-    columns = 2 if len(tasks) == 4 else min(len(tasks), 3)
-    size = {1: (7.2, 3.8), 2: (4.6, 3.3), 3: (3.6, 2.8)}[columns]
-    figure, panels = grid(len(tasks), columns, size)
-    for axes, task in zip(panels, tasks, strict=True):
-        axes.set_title(wrapped(task, size[0] - 0.6))
+def titled_panels(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
+    columns = 2 if len(titles) == 4 else min(len(titles), 3)
+    size = {1: (7.6, 3.8), 2: (4.6, 3.3), 3: (3.6, 2.8)}[columns]
+    figure, panels = grid(len(titles), columns, size)
+    for axes, title in zip(panels, titles, strict=True):
+        axes.set_title(wrapped(title, size[0] - 0.9))
     return figure, panels
 
 
@@ -96,7 +96,8 @@ def add_legend(figure: Figure, legend: Legend, title: str = "") -> None:
     box = figure.legend(
         handles, labels, loc="outside lower center", ncols=math.ceil(len(labels) / rows), title=title or None
     )
-    figure.set_figheight(figure.get_figheight() + box.get_window_extent().height / figure.dpi)
+    needed = box.get_window_extent().transformed(figure.dpi_scale_trans.inverted())  # in inches
+    figure.set_size_inches(max(width, needed.width + 0.2), figure.get_figheight() + needed.height)
 
 
 def limited(shown: int, total: int, what: str) -> str:

@@ -33,14 +33,14 @@ def draw(rankings: Sequence[Ranking]) -> Drawing | None:
     if not placed:
         return None
     maps = sorted((m for _, m in placed[:MAX_PANELS]), key=lambda m: natural_order(m.ranking.task + m.others))
-    width = max(3.4, 1 + 0.62 * max(len(m.xs) for m in maps))
+    width = max(3.8, 1 + 0.62 * max(len(m.xs) for m in maps))
     height = max(2.6, 1.3 + 0.3 * max(len(m.ys) for m in maps))
-    rows = math.ceil(len(maps) / max(1, int(11 / width)))
+    rows = math.ceil(len(maps) / max(1, int(12 / width)))
     figure, panels = grid(len(maps), math.ceil(len(maps) / rows), (width, height))
     for axes, found in zip(panels, maps, strict=True):
         _paint(axes, found)
         lines = [f"{found.ranking.task}: {found.ranking.measure_name}", found.others]
-        axes.set_title("\n".join(wrapped(line, width - 0.6) for line in lines if line))
+        axes.set_title("\n".join(wrapped(line, width - 0.9) for line in lines if line))
     caption = "Mean over seeds; brighter is better, on one scale for each task. "
     if any(setting.failed for found in maps for setting in found.cells.values()):
         caption += "An asterisk marks a setting where some jobs failed. "

@@ -96,5 +96,6 @@ def scale_values(axes: Axes, predicted: Iterable[float], obtained: Iterable[floa
     # The linear part keeps its share of the height, however far the predictions go.
     axes.set_yscale("symlog", linthresh=threshold, linscale=max(1, decades / 2))
     axes.autoscale(axis="y")
+    axes.locator_params(axis="y", numticks=7)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))  # the default is mathtext
     axes.set_ylabel(f"Value (logarithmic beyond ±{threshold:g})")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from rl_runner.reports.figures.canvas import INK, Drawing, Legend, add_legend, task_panels
+from rl_runner.reports.figures.canvas import INK, Drawing, Legend, add_legend, titled_panels
 from rl_runner.reports.figures.marks import Series, bars, select
 from rl_runner.reports.ranking import Ranking
 from rl_runner.reports.settings import Setting
@@ -15,7 +15,7 @@ def draw(rankings: Sequence[Ranking]) -> Drawing | None:
     shown = select(rankings, lambda setting: any(job.state_values.learned for job in setting.seeds))
     if not shown.rankings:
         return None
-    figure, panels = task_panels([ranking.task for ranking in shown.rankings])
+    figure, panels = titled_panels([ranking.task for ranking in shown.rankings])
     for axes, ranking in zip(panels, shown.rankings, strict=True):
         truths = [_by_state(setting, "true") for setting in ranking.settings]
         # Settings that evaluate different policies have different true values, each in its own colour.

@@ -55,7 +55,7 @@ def draw(rankings: Sequence[Ranking], key: str | None) -> Drawing | None:
             predicted = _plot(row[1], "value_predicted", curves, levels)
             scale_values(row[1], predicted, _plot(row[1], "value_obtained", curves, levels, **OBTAINED))
         for axes in row:
-            axes.set_title(wrapped(ranking.task, PANEL[0] - 0.6))
+            axes.set_title(wrapped(ranking.task, PANEL[0] - 0.9))
             _label_x(axes, key, sorted({x for line in lines[index].values() for x in line}))
     if columns == 2:
         legend["value: predicted (Q)"] = {"color": INK}
@@ -115,9 +115,11 @@ def _label_x(axes: Axes, key: str, xs: Sequence[float]) -> None:
         axes.minorticks_off()
     # Ticks at the swept values, less those that would run into their neighbour.
     places = axes.xaxis.get_transform().transform(xs)
-    gap = (places[-1] - places[0]) * (1 + max(len(f"{x:.4g}") for x in xs)) / 45
-    ticks: list[int] = []
-    for index, place in enumerate(places):
-        if not ticks or place - places[ticks[-1]] >= gap:
+    labels = [f"{x:.4g}" for x in xs]
+    character = (places[-1] - places[0]) / 40
+    ticks = [0]
+    for index in range(1, len(xs)):
+        room = character * (1 + (len(labels[index]) + len(labels[ticks[-1]])) / 2)
+        if places[index] - places[ticks[-1]] >= room:
             ticks.append(index)
-    axes.set_xticks([xs[index] for index in ticks], [f"{xs[index]:.4g}" for index in ticks])
+    axes.set_xticks([xs[index] for index in ticks], [labels[index] for index in ticks])
