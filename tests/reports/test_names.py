@@ -1,0 +1,38 @@
+def test_only_overrides_that_differ_name_a_setting(make_job, report):
+    make_job("algo=dqn", "algo.lr=1.0e-5", "train.steps=5", "seed=1", score=3)
+    make_job("algo=ddqn", "train.steps=5", "seed=2", score=2, config={"algo.double": True})
+    make_job("train.steps=5", "+variant=no_replay", score=1, config={"train.replay": 1})
+    assert report().names == [
+        "algo=dqn algo.lr=1e-05",
+        "algo=ddqn algo.lr=0.01",
+        "algo=dqn algo.lr=0.01 variant=no_replay",
+    ]
+
+
+def test_a_key_that_an_algorithm_lacks_stays_out_of_its_name(make_job, report):
+    make_job("algo=cql", "algo.alpha=5", score=2)
+    make_job(files={"overrides.json": ["algo=dqn", "algo.alpha=5"]})
+    assert report().names == ["algo=cql algo.alpha=5", "algo=dqn"]
+
+
+def test_config_keys_are_added_only_as_needed(make_job, report):
+    make_job(score=2, config={"algo.gamma": 0.9, "train.every": 1})
+    make_job(score=1, config={"algo.gamma": 0.5, "train.every": 2})
+    assert report().names == ["algo.gamma=0.9", "algo.gamma=0.5"]
+
+
+def test_a_label_replaces_the_overrides_that_it_accounts_for(make_job, report):
+    make_job("algo=cql", "algo.alpha=1", score=3, config={"label": "CQL"})
+    make_job("algo=cql", "algo.alpha=5", score=2, config={"label": "CQL"})
+    make_job("algo=bc", score=1, config={"label": "Cloning"})
+    assert report().names == ["CQL algo.alpha=1", "CQL algo.alpha=5", "Cloning"]
+
+
+def test_env_arguments_and_the_panels_key_split_tasks(make_job, report):
+    for size, fraction in [(4, 1), (4, 0.1), (8, 1)]:
+        make_job(f"env.kwargs.size={size}", f"dataset.fraction={fraction}", "report.panels=dataset.fraction")
+    assert [(row["task"], row["setting"]) for row in report().settings] == [
+        ("CartPole-v1 dataset.fraction=0.1 env.kwargs.size=4", "algo=dqn"),
+        ("CartPole-v1 dataset.fraction=1 env.kwargs.size=4", "algo=dqn"),
+        ("CartPole-v1 dataset.fraction=1 env.kwargs.size=8", "algo=dqn"),
+    ]
