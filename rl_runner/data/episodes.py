@@ -12,7 +12,7 @@ from rl_runner.data.cache import Arrays, cached_arrays
 from rl_runner.data.datasets import DatasetInfo
 from rl_runner.data.locations import data_folder
 from rl_runner.data.raw import require_finite, shaped, shaped_like
-from rl_runner.data.reading import Stored, read_stored
+from rl_runner.data.reading import Stored, read_stored, require_readable
 from rl_runner.envs.spaces import ActionCodec, ObservationCodec, describe_space
 from rl_runner.errors import UserError, require_memory
 
@@ -72,6 +72,7 @@ def _require_trainable(infos: Sequence[DatasetInfo]) -> None:
     if not infos:
         raise UserError("dataset.id names no dataset.")
     for info in infos:
+        require_readable(info)
         if info.episodes <= 0 or info.steps <= 0:
             raise UserError(f"Dataset {info.name} is empty.")
         for kind in ("observation", "action"):

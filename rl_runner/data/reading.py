@@ -14,11 +14,16 @@ from rl_runner.errors import UserError, missing_extra
 Stored = dict[str, Any]  # observations, actions, rewards, terminations and infos, as Minari names them
 
 
-def read_stored(info: DatasetInfo, indices: Sequence[int], masks: bool) -> Generator[Stored, None, None]:
+def require_readable(info: DatasetInfo) -> None:
     if info.data_format not in ("hdf5", "arrow", "parquet"):
-        raise UserError(f"the format {info.data_format!r} is none of hdf5, arrow and parquet")
+        raise UserError(
+            f"Dataset {info.name} has the format {info.data_format!r}, not hdf5, arrow or parquet."
+        )
     if info.data_format != "hdf5" and not find_spec("pyarrow"):
-        raise missing_extra(f"the {info.data_format} format", "arrow")
+        raise missing_extra(f"Dataset {info.name}, in {info.data_format} format,", "arrow")
+
+
+def read_stored(info: DatasetInfo, indices: Sequence[int], masks: bool) -> Generator[Stored, None, None]:
     spaces = gym.spaces.Tuple((info.observation_space, info.action_space))
     if info.data_format == "hdf5" and _stored_as_numbers(spaces, info.jpeg_encoding):
         yield from _read_hdf5(info, indices, masks)
