@@ -1,0 +1,115 @@
+"""Our side: rl-runner through its command line, with its logging on."""
+
+import json
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks import workloads
+from benchmarks.options import Options
+from benchmarks.processes import RunFailed, measure, run
+from benchmarks.record import Figures
+from benchmarks.workloads import Workload
+
+OURS = "rl-runner"
+
+
+def overrides(workload: Workload, folder: Path) -> dict[str, Any]:
+    """Whatever bears on speed is spelt out, so that a retuned default can't change the work."""
+    shared = {
+        "network.hidden": f"[{','.join(map(str, workload.hidden))}]",
+        "network.layer_norm": "false",
+        "network.dueling": "false",
+        "algo.batch_size": workload.batch_size,
+        "algo.lr": workloads.LEARNING_RATE,
+        "algo.gamma": workloads.GAMMA,
+        "algo.optimiser": "adam",
+        "algo.max_grad_norm": "null",
+        "algo.n_step": 1,
+        "algo.tau": workload.tau,
+        "algo.target_every": workload.target_every,
+        "train.steps": workload.steps,
+        "eval.episodes": 0,
+    }
+    dqn = {
+        "algo": "dqn",
+        "env.id": workload.env,
+        "algo.loss": "huber",
+        "algo.epsilon_end": workloads.EPSILON_END,
+        "algo.epsilon_fraction": workloads.EPSILON_FRACTION,
+        "replay.size": workload.replay_size,
+        "train.warmup": workload.warmup,
+        "train.every": workload.every,
+        "train.updates": workload.updates,
+    }
+    cql = {"algo": "cql", "dataset.id": folder / "minari", "algo.alpha": workloads.ALPHA}
+    return {
+        "dqn-light": dqn,
+        "dqn-heavy": dqn,
+        "dqn-pixels": {"env": "atari"} | dqn,
+        "cql-discrete": cql | {"algo.loss": "huber"},
+        "cql-continuous": cql
+        | {"algo.samples": workloads.SAMPLES, "algo.actor_lr": workloads.ACTOR_LEARNING_RATE},
+    }[workload.name] | shared
+
+
+@dataclass
+class Ours:
+    workload: Workload
+    options: Options
+    folder: Path  # the workload's scratch folder
+    joblib: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{OURS}, joblib" if self.joblib else OURS
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / ("cache-joblib" if self.joblib else "cache")
+
+    def command(self, output: Path) -> list[str]:
+        options = self.options
+        settings = overrides(self.workload, self.folder)
+        settings |= {"device": options.device, "precision": options.precision}
+        if options.sweep:
+            settings["algo.lr"] = ",".join(map(str, workloads.SWEEP_LEARNING_RATES))
+            settings |= {"seed": f"range({options.seeds})", "hydra.sweep.dir": output}
+        else:
+            settings |= {"seed": 0, "hydra.run.dir": output}
+        if self.joblib:
+            settings |= {"hydra/launcher": "joblib", "hydra.launcher.n_jobs": len(options.cores)}
+        program = [sys.executable, "-m", "rl_runner", *(["-m"] if options.sweep else [])]
+        return program + [f"{key}={value}" for key, value in settings.items()]
+
+    def time_cold(self) -> Figures:
+        shutil.rmtree(self.cache, ignore_errors=True)
+        return self.time()
+
+    def time(self) -> Figures:
+        self.cache.mkdir(exist_ok=True)
+        variables = {
+            "RL_RUNNER_CACHE": str(self.cache / "rl-runner"),
+            "TORCHINDUCTOR_CACHE_DIR": str(self.cache / "inductor"),
+            "TMPDIR": str(self.cache),  # Inductor keeps its precompiled headers there.
+        }
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            output = Path(scratch) / "run"
+            _, seconds, megabytes = measure(lambda: run(self.command(output), variables))
+            jobs = [json.loads(path.read_text()) for path in sorted(output.rglob("result.json"))]
+
+        expected = self.options.seeds * len(workloads.SWEEP_LEARNING_RATES) if self.options.sweep else 1
+        statuses = [job["status"] for job in jobs]
+        if statuses != ["finished"] * expected:
+            raise RunFailed(f"Expected {expected} finished jobs, but their statuses are {statuses}.")
+        steps = sum(job["env_steps" if self.workload.env else "updates"] for job in jobs)
+        if self.options.sweep:
+            rate = steps / seconds
+        else:  # As for the peers, steps without updates don't count.
+            rate = (steps - self.workload.warmup) / jobs[0]["train_seconds"]
+        return Figures(
+            rate, seconds, megabytes, jobs, setup_seconds=min(job["setup_seconds"] for job in jobs)
+        )

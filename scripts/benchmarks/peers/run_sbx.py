@@ -1,0 +1,39 @@
+"""SBX's DQN."""
+
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+from sbx import DQN
+from sbx.dqn import policies
+
+from benchmarks.peers.job import Job
+from benchmarks.peers.sb3_api import dqn_arguments, time_learning
+
+
+class QNetwork(nn.Module):
+    hidden: Sequence[int]
+    actions: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        for width in self.hidden:
+            x = nn.relu(nn.Dense(width)(x))
+        return nn.Dense(self.actions)(x)
+
+
+def main(job: Job) -> None:
+    # Its own network reads only the first width of `net_arch`, so it can't be 120x84.
+    policies.QNetwork = lambda n_actions, **_: QNetwork(tuple(job.workload.hidden), n_actions)
+    model = DQN("MlpPolicy", job.workload.env, **dqn_arguments(job))
+
+    def compile_the_rest() -> None:
+        """The first updates need not have reached a greedy action or a target copy."""
+        model.predict(model.observation_space.sample()[None], deterministic=True)
+        jax.block_until_ready(DQN.soft_update(model.tau, model.policy.qf_state))
+
+    time_learning(job, "sbx-rl", model, compile_the_rest)
+
+
+if __name__ == "__main__":
+    main(Job.from_argument())
