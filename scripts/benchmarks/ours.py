@@ -25,6 +25,7 @@ def overrides(workload: Workload, folder: Path) -> dict[str, Any]:
         "network.dueling": "false",
         "algo.batch_size": workload.batch_size,
         "algo.lr": workloads.LEARNING_RATE,
+        "algo.lr_decay": 0,
         "algo.gamma": workloads.GAMMA,
         "algo.optimiser": "adam",
         "algo.max_grad_norm": "null",
@@ -52,7 +53,11 @@ def overrides(workload: Workload, folder: Path) -> dict[str, Any]:
         "dqn-pixels": {"env": "atari"} | dqn,
         "cql-discrete": cql | {"algo.loss": "huber"},
         "cql-continuous": cql
-        | {"algo.samples": workloads.SAMPLES, "algo.actor_lr": workloads.ACTOR_LEARNING_RATE},
+        | {
+            "algo.samples": workloads.SAMPLES,
+            "algo.actor_lr": workloads.ACTOR_LEARNING_RATE,
+            "algo.temperature_lr": workloads.ACTOR_LEARNING_RATE,
+        },
     }[workload.name] | shared
 
 
