@@ -1,19 +1,18 @@
 """Arrays derived from folders of files, kept on disk so that the slow derivation runs once."""
 
-import hashlib
 import json
 import logging
 import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import platformdirs
-from filelock import FileLock, Timeout
+
+from rl_runner.cache import cache_folder, digest, file_lock
 
 log = logging.getLogger(__name__)
 
@@ -21,28 +20,6 @@ Arrays = dict[str, np.ndarray]
 
 # Checksums stop here, so that opening a huge entry does not read all of it.
 CHECKED_BYTES = 2**28
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("RL_RUNNER_CACHE") or platformdirs.user_cache_dir("rl-runner")).expanduser()
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
-
-
-@contextmanager
-def file_lock(key: object, what: str) -> Iterator[None]:
-    """A re-entrant lock between processes. Results appear by atomic renames, so it only saves double work."""
-    with ExitStack() as stack:
-        with suppress(OSError):  # An unwritable cache must not stop a run.
-            lock = FileLock(cache_folder() / "locks" / f"{digest(key)}.lock", is_singleton=True)
-            try:
-                stack.enter_context(lock.acquire(blocking=False))
-            except Timeout:
-                log.info("Waiting for another process that is preparing %s", what)
-                stack.enter_context(lock.acquire())
-        yield
 
 
 def cached_arrays(sources: Sequence[Path], recipe: object, build: Callable[[], Arrays]) -> Arrays:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from rl_runner.data.cache import digest, file_lock
+from rl_runner.cache import digest, file_lock
 from rl_runner.errors import UserError, suggestion
 
 METADATA = "metadata.json"

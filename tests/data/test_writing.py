@@ -8,7 +8,7 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, Sequence, Text, Tuple
 from numpy.testing import assert_array_equal
 
-from rl_runner.data.cache import digest
+from rl_runner.cache import digest
 from rl_runner.data.writing import RawEpisode, known_reference_scores, write_dataset
 from rl_runner.envs.spaces import ObservationCodec
 from rl_runner.errors import UserError

@@ -1,0 +1,9 @@
+# Double DQN or SAC, as the action space asks, plus the penalty. The other form's keys must stay at auto.
+defaults: [keys/common, keys/target, keys/discrete, keys/continuous, _self_]
+
+_target_: rl_runner.algos.conservative.cql
+name: cql  # shown in logs and reports
+alpha: auto  # the loss is alpha * gap + TD loss, as in the paper
+penalty: entropy  # CQL(H); or rho, down_up, push_down
+lagrange_threshold: auto  # continuous: learn alpha so that the gap stays near this; null keeps it fixed
+lagrange_lr: auto  # continuous: the learning rate of log alpha

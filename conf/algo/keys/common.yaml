@@ -1,0 +1,12 @@
+# @package algo
+lr: auto  # the Q-network's learning rate (the policy's, for bc)
+lr_decay: auto  # learning rates fall linearly by this share over the run
+gamma: auto  # the discount
+batch_size: auto  # transitions in an update
+optimiser: auto  # adam, rmsprop (centred) or sgd
+optimiser_eps: auto  # added to the root in Adam's and RMSProp's denominator
+max_grad_norm: auto  # clips each network's gradient; null does not
+n_step: auto  # rewards summed before bootstrapping
+reward_clip: auto  # [low, high] or null; like the next two, for learning only
+reward_scale: 1.0  # multiplies the clipped reward
+reward_shift: 0.0  # is added after that

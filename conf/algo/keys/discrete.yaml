@@ -1,0 +1,8 @@
+# @package algo
+double: auto  # the online network picks the next action, and the target network values it
+fixed_target: auto  # false: bootstrap from the online network
+loss: auto  # huber or squared, for a scalar head
+quantiles: auto  # above 1: QR-DQN
+epsilon_start: auto  # the chance of a random action at first,
+epsilon_end: auto  # and at last,
+epsilon_fraction: auto  # reached after this share of the env steps

@@ -1,0 +1,5 @@
+# Linear function approximation; tabular, for a Discrete observation.
+defaults: [default, _self_]
+
+hidden: []
+convolutions: []

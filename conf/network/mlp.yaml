@@ -1,0 +1,4 @@
+# Dense layers alone, even for images.
+defaults: [default, _self_]
+
+convolutions: []

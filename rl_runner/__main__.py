@@ -1,0 +1,4 @@
+from rl_runner.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""The entry point: Hydra composes a config, and a command runs it."""
+
+import logging
+import os
+import secrets
+import sys
+import time
+from pathlib import Path
+
+import hydra
+from hydra._internal.utils import get_args_parser
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+import rl_runner
+from rl_runner import interrupts
+from rl_runner.commands import run_command
+from rl_runner.commands.closing import conclude
+from rl_runner.config import arguments, user_files
+from rl_runner.config.request import CONF, Request
+from rl_runner.errors import UserError
+from rl_runner.runs.display import ConsoleHandler, send_messages_to
+from rl_runner.sweep import launch
+
+log = logging.getLogger(__name__)
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def run_job(config: DictConfig) -> float | None:
+    send_messages_to(ConsoleHandler())  # another launcher calls this in a fresh process
+    return run_command(Request.of_current_job(config))
+
+
+def main() -> None:
+    send_messages_to(ConsoleHandler())
+    if "--version" in sys.argv[1:]:
+        print(f"rl-runner {rl_runner.__version__}")
+        return
+    overrides = _prepare_hydra()
+    try:
+        status = _launch(overrides)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    finally:
+        launch.current.remove_unused_folders()
+    sys.exit(status)
+
+
+def _prepare_hydra() -> list[str]:
+    """Returns the overrides."""
+    os.environ[launch.NAME_VARIABLE] = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}-{secrets.token_hex(3)}"
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach `_launch`
+    # OpenMP's idle threads spin for milliseconds by default, which stalls two runs that share their cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    sys.path.append(str(Path(launch.__file__).with_name("plugins")))
+    for plugin in (user_files.UserFiles, user_files.UserFilesFirst):
+        Plugins.instance().register(plugin)
+
+    # Hydra itself takes flags only before or after the overrides, not between them.
+    parsed = get_args_parser().parse_intermixed_args()
+    flags = [argument for argument in sys.argv[1:] if argument not in parsed.overrides]
+    overrides = [arguments.normalised(override) for override in parsed.overrides]
+    sys.argv[1:] = overrides + flags
+    if parsed.config_dir:
+        os.environ[user_files.FOLDER_VARIABLE] = str(Path(parsed.config_dir).absolute())
+    return overrides
+
+
+def _launch(overrides: list[str]) -> int:
+    current, status = launch.current, 0
+    try:
+        hydra.main(str(CONF), "config", version_base="1.3")(run_job)()
+    except interrupts.Interrupted:
+        status = INTERRUPTED
+    except (UserError, launch.Refusal) as error:
+        status = _refuse(str(error))
+        if not current.is_sweep or isinstance(error, launch.Refusal):
+            return status
+    except (HydraException, OmegaConfBaseException) as error:
+        return _refuse(arguments.explain(error, overrides))
+    trained = [current.folder] if current.command == "train" and current.folder else current.resumed
+    finished = [conclude(folder, current.is_sweep) for folder in trained]
+    return status or (0 if all(finished) else FAILED)
+
+
+def _refuse(problem: str) -> int:
+    print(f"Error: {problem}", file=sys.stderr)
+    return BAD_INPUT

@@ -1,0 +1,72 @@
+"""What a person reads before training."""
+
+import logging
+import os
+from collections import Counter
+from pathlib import Path
+
+from rl_runner.envs.spaces import describe_space
+from rl_runner.runs.folder import short_path
+from rl_runner.training.job import Job
+
+log = logging.getLogger(__name__)
+LISTED_GROUPS = 12
+
+
+def opening_lines(job: Job) -> list[str]:
+    settings, task = job.settings, job.task
+    spaces = f"{describe_space(task.observations.space)} -> {describe_space(task.actions.space)}"
+    return [
+        f"{_what(job)}, {settings.total_steps:,} {settings.unit}, seed {settings.seed}",
+        f"Spaces   {spaces}",
+        *([f"Data     {task.episodes.summary()}"] if task.datasets else []),
+        f"Device   {_where(job)}",
+        f"Folder   {short_path(job.folder.path)}",
+    ]
+
+
+def announce(groups: list[list[Job]]) -> None:
+    jobs = [job for group in groups for job in group]
+    if len(jobs) == 1:
+        log.info("\n".join(opening_lines(jobs[0])))
+    else:
+        folder = short_path(Path(os.path.commonpath([job.folder.path for job in jobs])))
+        log.info(
+            "%d jobs in %d batched group%s, under %s", len(jobs), len(groups), "s" * (len(groups) > 1), folder
+        )
+        kinds = Counter(
+            f"{len(group)} jobs: {_what(group[0])}; {_varied(group)}; {_where(group[0])}" for group in groups
+        )
+        for text, count in list(kinds.items())[:LISTED_GROUPS]:
+            log.info("  %d x %s", count, text.replace("1 jobs", "1 job") if text.startswith("1 ") else text)
+        if len(kinds) > LISTED_GROUPS:
+            log.info("  and %d more kinds of group", len(kinds) - LISTED_GROUPS)
+        for summary in dict.fromkeys(
+            task.episodes.summary() for task in {j.task for j in jobs} if task.datasets
+        ):
+            log.info("Data     %s", summary)
+    for note in dict.fromkeys(note for job in jobs for note in job.task.notes):
+        log.info("%s", note)
+
+
+def _what(job: Job) -> str:
+    settings, name = job.settings, job.algorithm.name
+    if not settings.offline_steps:
+        return f"{name} online in {settings.env.id}"
+    then = f", then online in {settings.env.id}" if settings.online_steps else ""
+    return f"{name} offline on {' + '.join(settings.dataset.names)}{then}"
+
+
+def _where(job: Job) -> str:
+    settings, engine = job.settings, job.settings.engine
+    index = "" if settings.device.index is None else f":{settings.device.index}"
+    threads = (
+        f", {engine.threads} thread{'s' * (engine.threads != 1)}" if settings.device.type == "cpu" else ""
+    )
+    return f"{settings.device.type}{index}{threads}, {settings.precision}, {engine.mode}"
+
+
+def _varied(group: list[Job]) -> str:
+    rows = [{"seed": job.settings.seed, **job.hyper()} for job in group]
+    keys = [key for key in rows[0] if len({row[key] for row in rows}) > 1]
+    return f"they differ in {', '.join(keys)}" if keys else "one setting"

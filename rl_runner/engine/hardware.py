@@ -1,0 +1,66 @@
+"""What the machine has, and the process-wide settings that make small networks fast on it."""
+
+import ctypes
+import platform
+from functools import cache
+
+import torch
+
+from rl_runner.errors import UserError
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # glibc's malloc.h
+
+
+@cache
+def cores() -> int:
+    """Torch's first choice, which follows the physical cores, the affinity mask and OMP_NUM_THREADS."""
+    return torch.get_num_threads()
+
+
+def use_threads(threads: int) -> None:
+    cores()  # remembered before it is overwritten
+    torch.set_num_threads(threads)
+
+
+def require_device(kind: str, index: int | None) -> None:
+    count = {"cuda": torch.cuda.device_count, "mps": torch.mps.device_count}.get(kind, lambda: 1)()
+    if not count:
+        raise UserError(
+            f"torch {torch.__version__} finds no {kind} device here. Use device=cpu or device=auto."
+        )
+    if (index or 0) >= count:
+        raise UserError(f"device.index={index} names no {kind} device: there are {count}, numbered from 0.")
+
+
+def describe(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
+
+
+def prepare(device: torch.device, precision: str, threads: int) -> None:
+    torch.set_flush_denormal(True)  # before the thread pool starts, so that its threads inherit it
+    use_threads(threads)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision != "fp32"
+        torch.backends.cudnn.deterministic = True
+    elif device.type == "cpu":
+        _prefer_onednn()
+    if platform.libc_ver()[0] == "glibc":
+        # By default a large temporary goes back to the kernel after each update, and is faulted in again.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def _prefer_onednn() -> None:
+    """On AMD's AVX-512 cores, oneDNN multiplies fp32 matrices twice as fast as MKL, torch's default.
+
+    Torch hands a product to oneDNN when oneDNN is *allowed* to round its inputs to bf16. Only AMX units
+    take that up; elsewhere on x86 it computes in full fp32, which the probe confirms.
+    """
+    if torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported():
+        matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+        matmul.fp32_precision = "bf16"
+        probe = torch.full((256, 256), 1 + 2**-20)
+        if not torch.equal(probe @ torch.eye(256), probe):
+            matmul.fp32_precision = "ieee"

@@ -1,0 +1,79 @@
+"""A function that works in place on fixed tensors, run eagerly, traced or compiled."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
+
+from rl_runner.engine import members
+from rl_runner.engine.compiling import compile_graph
+from rl_runner.engine.members import Tree
+from rl_runner.engine.tracing import trace
+
+log = logging.getLogger(__name__)
+
+
+def build_program(function: Callable[..., Any], state: Tree, inputs: tuple, mode: str) -> Callable[[], Any]:
+    """Each call of the result does `function(state, *inputs)`, which may write to `state` alone."""
+    if mode == "eager":
+        return partial(function, state, *inputs)
+    tensors, structure = tree_flatten((state, *inputs))
+
+    def flat_function(*flat: Tensor) -> tuple:
+        function(*tree_unflatten(flat, structure))
+        return ()
+
+    graph = trace(flat_function, tensors, for_compiler=mode == "compiled")
+    try:
+        run = compile_graph(graph, tensors) if mode == "compiled" else partial(graph.forward, *tensors)
+    except Exception as error:  # compilers fail in many ways, and the traced graph needs none
+        cause = str(error).strip().partition("\n")[0]
+        log.warning("Compiling failed, so the slower traced graph runs instead: %s", cause)
+        return build_program(function, state, inputs, "traced")
+    return _Captured(run, state) if tensors[0].is_cuda else run
+
+
+class _Captured:
+    """`run` as a CUDA graph: one launch in place of one for each kernel."""
+
+    def __init__(self, run: Callable[[], Any], state: Tree):
+        self._run = run  # the graph uses its constants
+        before = tree_map(torch.clone, state)
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(2):  # libraries allocate and tune on first use, which a capture does not allow
+                run()
+        torch.cuda.current_stream().wait_stream(stream)
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph, stream=stream):
+            run()
+        members.assign(state, before)
+
+    def __call__(self) -> None:
+        self._graph.replay()
+
+
+class Port:
+    """A program's input or output that the host reaches as `array`. On the CPU the two share memory."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any, device: torch.device):
+        host = torch.from_numpy(np.zeros(shape, dtype))
+        self._host = host.pin_memory() if device.type == "cuda" else host
+        self.array, self.tensor = self._host.numpy(), self._host.to(device)
+        self._remote = device.type != "cpu"
+
+    def send(self) -> None:
+        """`array` must stay as it is until the next `receive` on this device."""
+        if self._remote:
+            self.tensor.copy_(self._host, non_blocking=True)
+
+    def receive(self) -> np.ndarray:
+        if self._remote:
+            self._host.copy_(self.tensor)
+        return self.array

@@ -1,0 +1,36 @@
+"""Ctrl-C and SIGTERM ask training to stop between two steps, where it can save."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+received: list[int] = []
+
+
+class Interrupted(BaseException):
+    """Not an Exception, so that no handler of an env's errors takes it for one."""
+
+
+def check() -> None:
+    if received:
+        raise Interrupted
+
+
+@contextmanager
+def deferred() -> Iterator[None]:
+    """Note the signals in `received`. A second Ctrl-C stops at once."""
+
+    def note(number: int, frame: object) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    on_main_thread = threading.current_thread() is threading.main_thread()  # only it may set handlers
+    previous = {number: signal.signal(number, note) for number in SIGNALS if on_main_thread}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

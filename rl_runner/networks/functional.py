@@ -1,0 +1,44 @@
+"""A module as a pure function of its weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from rl_runner.networks.heads import MakeNetwork
+
+Params = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The `network` section of a config."""
+
+    make: MakeNetwork
+    dueling: bool = False
+    action_input: bool = False
+
+
+class Functional:
+    """Call as `network(params, *inputs)`. The module is in eval mode, since an update has no side effects."""
+
+    def __init__(self, make: Callable[[], nn.Module]):
+        self.make = make
+        self.module = make().eval()
+        self.trained = {name for name, param in self.module.named_parameters() if param.requires_grad}
+
+    def initial_params(self) -> Params:
+        """Fresh weights. Float buffers come along, because they can depend on the seed too."""
+        module = self.make()
+        tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
+        return {name: tensor.detach() for name, tensor in tensors.items() if tensor.is_floating_point()}
+
+    def __call__(self, params: Params, *inputs: Tensor) -> Any:
+        device = inputs[0].device
+        tensors = {
+            name: buffer.to(device) for name, buffer in self.module.named_buffers() if name not in params
+        }
+        tensors |= {name: value if name in self.trained else value.detach() for name, value in params.items()}
+        return functional_call(self.module, tensors, inputs)

@@ -1,0 +1,52 @@
+"""TensorBoard events. A writer of our own, since a sweep can't afford a thread and a file for each job."""
+
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard.plugins.text.summary_v2 import text_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+
+class Board:
+    def __init__(self, folder: Path, step: int = 0):
+        """Events that an earlier attempt logged after `step` are hidden."""
+        self.path = folder / f"events.out.tfevents.{time.time():.6f}.rl-runner"
+        self._write(Event(file_version="brain.Event:2"))
+        self._write(Event(step=step and step + 1, session_log=SessionLog(status=SessionLog.START)))
+
+    def _write(self, event: Event) -> None:
+        event.wall_time = time.time()
+        with self.path.open("ab") as file:
+            RecordWriter(file).write(event.SerializeToString())
+
+    def scalars(self, step: int, values: Mapping[str, float | None]) -> None:
+        entries = [Summary.Value(tag=tag, simple_value=v) for tag, v in values.items() if v is not None]
+        self._write(Event(step=step, summary=Summary(value=entries)))
+
+    def describe(self, config: dict[str, Any]) -> None:
+        # Indented, so that Markdown shows it as code and none of it as markup.
+        lines = yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True).splitlines()
+        self._write(Event(summary=text_pb("config", "\n".join(f"    {line}" for line in lines))))
+        # With no list of columns declared, the tab shows the keys and the scalars of all jobs.
+        sections = {
+            key: config[key] for key in ("seed", "algo", "env", "dataset", "network", "train", "replay")
+        }
+        self._write(Event(summary=hparams_pb(dict(_columns(sections)), trial_id=str(self.path.parent))))
+
+    def animation(self, tag: str, step: int, gif: bytes, size: tuple[int, int]) -> None:
+        image = Summary.Image(width=size[0], height=size[1], colorspace=3, encoded_image_string=gif)
+        self._write(Event(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=image)])))
+
+
+def _columns(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in section.items():
+        if isinstance(value, Mapping):
+            yield from _columns(value, f"{prefix}{key}.")
+        elif key != "_target_" and value not in (None, []):
+            yield f"{prefix}{key}", value if isinstance(value, bool | int | float) else str(value)

@@ -1,0 +1,39 @@
+"""Files that are whole or absent, whenever the process dies."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes `path`'s place once written. A durable one also survives a power cut."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode())
+
+
+def to_json(record: dict[str, Any], indent: int | None = None) -> str:
+    """JSON has no NaN or infinity, so those become null."""
+    finite = {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in record.items()}
+    return json.dumps(finite, indent=indent, ensure_ascii=False) + "\n"
+
+
+def write_json(path: Path, record: dict[str, Any]) -> None:
+    write_text(path, to_json(record, indent=2))

@@ -1,0 +1,37 @@
+"""A grid in which a key may belong to only some of the algorithms."""
+
+from collections.abc import Sequence
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from omegaconf import OmegaConf
+
+from rl_runner.config.request import override_key
+
+
+class Grid(BasicSweeper):
+    def split_arguments(self, overrides: list, max_batch_size: int | None) -> list[list[list[str]]]:  # type: ignore[override]
+        (jobs,) = super().split_arguments(overrides, None)
+        choices = {self._choice(job) for job in jobs}
+        if len(choices) > 1:
+            keys = {choice: self._algo_keys(choice) for choice in choices}
+            known = set().union(*keys.values())  # a key that none of them has is still an error
+            applicable = (
+                tuple(item for item in job if override_key(item) not in known - keys[self._choice(job)])
+                for job in jobs
+            )
+            jobs = [list(job) for job in dict.fromkeys(applicable)]
+        return list(self.split_overrides_to_chunks(jobs, max_batch_size))
+
+    def validate_batch_is_legal(self, batch: Sequence[Sequence[str]]) -> None:
+        """The batched launcher composes every job before it starts one, so once is enough."""
+        if not getattr(self.launcher, "composes_first", False):
+            super().validate_batch_is_legal(batch)
+
+    @staticmethod
+    def _choice(job: list[str]) -> tuple[str, ...]:
+        return tuple(item for item in job if override_key(item) in ("algo", "experiment", "variant"))
+
+    def _algo_keys(self, choice: tuple[str, ...]) -> set[str]:
+        assert self.hydra_context and self.config
+        config = self.hydra_context.config_loader.load_sweep_config(self.config, list(choice))
+        return {f"algo.{key}" for key in OmegaConf.to_container(config.algo) or ()}

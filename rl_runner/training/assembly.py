@@ -1,0 +1,70 @@
+"""A group's learner and its sources of batches, from the jobs' settings."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rl_runner.data.sampling import Order, Sampler
+from rl_runner.data.transitions import Transitions, from_episodes
+from rl_runner.engine import members
+from rl_runner.engine.members import Tree
+from rl_runner.engine.streams import seeded_torch
+from rl_runner.runs.checkpoints import Checkpoints
+from rl_runner.runs.folder import require_runs
+from rl_runner.training.job import Job
+from rl_runner.training.learner import Learner, Source
+
+
+def initial_policy(job: Job, fresh: bool = True) -> Tree:
+    """Weights and feature scaling. A run that continues from a checkpoint needs only their shapes."""
+    settings = job.settings
+    if settings.train.init_from and fresh:
+        (run,) = require_runs(Path(settings.train.init_from).expanduser())
+        return Checkpoints(run.path).policy(settings.checkpoint.use)["policy"]
+    with seeded_torch(settings.seed, "initialisation"):
+        weights = job.algorithm.initial_weights()
+    scaling = job.task.scaling(settings.dataset.standardize)
+    return {"weights": weights, "scaling": {key: torch.from_numpy(value) for key, value in scaling.items()}}
+
+
+def stack_numbers(rows: list[dict[str, Any]], device: torch.device) -> dict[str, torch.Tensor]:
+    return {key: torch.tensor([row[key] for row in rows], device=device) for key in rows[0]}
+
+
+def make_learner(jobs: list[Job], device: torch.device, fresh: bool) -> Learner:
+    algorithm, policies = jobs[0].algorithm, [initial_policy(job, fresh) for job in jobs]
+    return Learner(
+        algorithm,
+        agents=members.stack([algorithm.initial_state(policy["weights"]) for policy in policies], device),
+        scaling=members.stack([policy["scaling"] for policy in policies], device),
+        hyper=stack_numbers([job.hyper() for job in jobs], device),
+        seeds=[job.settings.seed for job in jobs],
+        device=device,
+        mode=jobs[0].settings.engine.mode,
+    )
+
+
+def sources(job: Job, replay: Transitions | None, device: torch.device) -> dict[str, Source]:
+    """The dataset alone, the replay alone, or both while fine-tuning."""
+    settings, batch = job.settings, job.algorithm.batch_size
+    order: Order = "prioritised" if settings.replay.prioritised else "uniform"
+    found, from_dataset = {}, 0
+    if settings.offline_steps:
+        from_dataset = batch if replay is None else int(batch * settings.finetune.dataset_share)
+    if from_dataset:
+        store = from_episodes(job.task.episodes, device)
+        rows = len(store.rewards)
+        found["dataset"] = Source(Sampler(from_dataset, rows, order, initial_rows=rows), store, shared=True)
+    if replay is not None:
+        train = settings.train
+        sampler = Sampler(
+            size=batch - from_dataset,
+            capacity=job.replay_shape.rows,
+            order=order if settings.replay.enabled else "latest",
+            stride=train.envs,
+            initial_rows=train.warmup,
+            new_rows=train.every + train.envs,
+        )
+        found["replay"] = Source(sampler, replay, shared=False)
+    return found
