@@ -38,6 +38,7 @@ class Evaluator:
         self.device = device if task.observations.image else torch.device("cpu")
         limit = task.time_limit or DEFAULT_MAX_STEPS
         self.max_steps = limit if settings.max_steps == "auto" else settings.max_steps
+        self.cap_notice = f"Evaluation episodes were capped at {self.max_steps:,} steps (eval.max_steps)."
         self.width = min(settings.episodes, MAX_PARALLEL_ENVS)
         self._steppers: list[Stepper] = []
         self._batched: BatchedPolicy | None = None
@@ -116,9 +117,7 @@ def summarise(rollouts: list[Rollout], policy: Policy, task: Task) -> dict[str, 
     values, obtained, known = [], [], []
     for rollout in rollouts:
         # Q predicts the rewards that it learnt from, so a clip or a scale applies here too.
-        rewards = algorithm.learning_reward(
-            torch.tensor(rollout.rewards, dtype=torch.float64), hyper
-        ).tolist()
+        rewards = algorithm.learning_reward(torch.tensor(rollout.rewards, dtype=torch.float64), hyper).tolist()
         steps_left = np.arange(len(rewards), 0, -1)
         values.append(rollout.values)
         obtained.append(returns_to_go(rewards, algorithm.gamma))

@@ -22,11 +22,7 @@ def scaled(features: Tensor, scaling: Tensors) -> Tensor:
 
 
 def action_port(actions: ActionCodec, batch: tuple[int, ...], device: torch.device) -> Port:
-    return (
-        Port(batch, np.int64, device)
-        if actions.discrete
-        else Port((*batch, actions.size), np.float32, device)
-    )
+    return Port(batch, np.int64, device) if actions.discrete else Port((*batch, actions.size), np.float32, device)
 
 
 def random_action(actions: ActionCodec, mask: np.ndarray | None, stream: np.random.Generator) -> Any:

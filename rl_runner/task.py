@@ -52,9 +52,7 @@ class Task:
         """Which features are neither pixels, nor one-hot, nor the action mask."""
         fields = self.observations.fields
         is_measured = [isinstance(part.space, gym.spaces.Box) and not part.image for part in fields]
-        return np.repeat(
-            [*is_measured, False], [*(part.size for part in fields), self.observations.mask_size]
-        )
+        return np.repeat([*is_measured, False], [*(part.size for part in fields), self.observations.mask_size])
 
     @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
@@ -62,9 +60,7 @@ class Task:
         features = self.episodes.features
         pieces = np.array_split(features, 1 + features.size // 2**22)
         mean = sum(piece[:, self.measurements].sum(0, dtype=np.float64) for piece in pieces) / len(features)
-        variance = sum(np.square(piece[:, self.measurements] - mean).sum(0) for piece in pieces) / len(
-            features
-        )
+        variance = sum(np.square(piece[:, self.measurements] - mean).sum(0) for piece in pieces) / len(features)
         return np.asarray(mean), np.sqrt(variance)
 
     def normalized_score(self, score: float) -> float | None:

@@ -50,9 +50,7 @@ class ActorCritic(Bootstrapping):
         steps = [("critics", critic_grads, "lr"), ("actor", actor_grads, "actor_lr")]
         steps.append(("temperature", temperature_grads, "temperature_lr"))
         if self.lagrange_threshold is not None:  # the multiplier rises while the gap is above the threshold
-            steps.append(
-                ("multiplier", {"log": hyper["lagrange_threshold"] - metrics["cql/gap"]}, "lagrange_lr")
-            )
+            steps.append(("multiplier", {"log": hyper["lagrange_threshold"] - metrics["cql/gap"]}, "lagrange_lr"))
 
         weights, moments = dict(state["weights"]), dict(state["moments"])
         for name, grads, lr in steps:
@@ -96,9 +94,7 @@ class ActorCritic(Bootstrapping):
         there, log_pi_there = squash(*self.actor(actor, batch.next_features), noise["there"])
         log_uniform = torch.full_like(log_pi_here, -self.problem.actions * math.log(2))
         log_densities = torch.cat([log_uniform, log_pi_here, log_pi_there]).T
-        return torch.cat([2 * noise["uniform"] - 1, here, there]), losses.importance_log_weights(
-            log_densities
-        )
+        return torch.cat([2 * noise["uniform"] - 1, here, there]), losses.importance_log_weights(log_densities)
 
     def actor_loss(
         self, actor: Params, state: State, batch: Batch, noise: Tensors, hyper: Tensors

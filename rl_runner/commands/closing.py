@@ -25,9 +25,7 @@ def conclude(folder: Path, is_sweep: bool) -> bool:
             from rl_runner.reports.report import write_report  # its plotting libraries are slow to import
 
             write_report([Path(path)], Path(path, "report"))
-        log.info(
-            "%d jobs: %s.", len(results), ", ".join(f"{count} {status}" for status, count in counts.items())
-        )
+        log.info("%d jobs: %s.", len(results), ", ".join(f"{count} {status}" for status, count in counts.items()))
     elif counts["finished"]:
         log.info("%s", _summary(results[0]))
     if is_cut_short:
@@ -42,9 +40,7 @@ def _summary(result: dict[str, Any]) -> str:
     lines = [f"Finished {' and '.join(counts)} in {seconds}."]
     if result["return_mean"] is not None:
         extras = {"normalized_score": "score", "value_estimate": "value estimate", "value_bias": "value bias"}
-        details = "".join(
-            f", {name} {result[key]:,.1f}" for key, name in extras.items() if result[key] is not None
-        )
+        details = "".join(f", {name} {result[key]:,.1f}" for key, name in extras.items() if result[key] is not None)
         lines.append(f"Return   {result['return_mean']:,.1f} ± {result['return_std']:,.1f}{details}")
     return "\n".join(lines)
 
@@ -54,8 +50,4 @@ def _program() -> str:
     beside = Path(sys.executable).with_name("rl-runner")
     if shutil.which("rl-runner"):
         return "rl-runner"
-    return (
-        shlex.quote(str(short_path(beside)))
-        if beside.exists()
-        else f"{shlex.quote(sys.executable)} -m rl_runner"
-    )
+    return shlex.quote(str(short_path(beside))) if beside.exists() else f"{shlex.quote(sys.executable)} -m rl_runner"

@@ -31,9 +31,7 @@ def announce(groups: list[list[Job]]) -> None:
         log.info("\n".join(opening_lines(jobs[0])))
     else:
         folder = short_path(Path(os.path.commonpath([job.folder.path for job in jobs])))
-        log.info(
-            "%d jobs in %d batched group%s, under %s", len(jobs), len(groups), "s" * (len(groups) > 1), folder
-        )
+        log.info("%d jobs in %d batched group%s, under %s", len(jobs), len(groups), "s" * (len(groups) > 1), folder)
         kinds = Counter(
             f"{len(group)} jobs: {_what(group[0])}; {_varied(group)}; {_where(group[0])}" for group in groups
         )
@@ -41,9 +39,7 @@ def announce(groups: list[list[Job]]) -> None:
             log.info("  %d x %s", count, text.replace("1 jobs", "1 job") if text.startswith("1 ") else text)
         if len(kinds) > LISTED_GROUPS:
             log.info("  and %d more kinds of group", len(kinds) - LISTED_GROUPS)
-        for summary in dict.fromkeys(
-            task.episodes.summary() for task in {j.task for j in jobs} if task.datasets
-        ):
+        for summary in dict.fromkeys(task.episodes.summary() for task in {j.task for j in jobs} if task.datasets):
             log.info("Data     %s", summary)
     for note in dict.fromkeys(note for job in jobs for note in job.task.notes):
         log.info("%s", note)
@@ -60,9 +56,7 @@ def _what(job: Job) -> str:
 def _where(job: Job) -> str:
     settings, engine = job.settings, job.settings.engine
     index = "" if settings.device.index is None else f":{settings.device.index}"
-    threads = (
-        f", {engine.threads} thread{'s' * (engine.threads != 1)}" if settings.device.type == "cpu" else ""
-    )
+    threads = f", {engine.threads} thread{'s' * (engine.threads != 1)}" if settings.device.type == "cpu" else ""
     return f"{settings.device.type}{index}{threads}, {settings.precision}, {engine.mode}"
 
 

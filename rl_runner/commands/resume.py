@@ -44,9 +44,7 @@ def run(request: Request) -> None:
             changes[section, name] = request.config[section][name]
         elif key not in ("command", "run"):
             allowed = ", ".join(name.rstrip(".") for name in CHANGEABLE)
-            raise UserError(
-                f"A resume keeps {key} as it was. It can change {allowed}.\nOr use train.init_from."
-            )
+            raise UserError(f"A resume keeps {key} as it was. It can change {allowed}.\nOr use train.init_from.")
     folder, *others = request.runs()
     if others:
         raise UserError("command=resume takes one folder.")
@@ -74,9 +72,7 @@ def continue_runs(runs: list[RunFolder], changes: dict[tuple[str, str], Any], on
             job.folder.mark("running")
             job.folder.write_config(job.config())
         messages.announce(active)
-        log.info(
-            "Resuming from step %s.", " and ".join(f"{step:,}" for step in sorted({g.step for g in groups}))
-        )
+        log.info("Resuming from step %s.", " and ".join(f"{step:,}" for step in sorted({g.step for g in groups})))
         train_groups(groups, time.time() - rl_runner.STARTED, in_sweep=len(runs) > 1)
     interrupts.check()
 
@@ -89,9 +85,7 @@ def _changed(folder: RunFolder, changes: dict[tuple[str, str], Any]) -> Settings
     after, reached = validated(Settings, config), max(Checkpoints(folder.path).steps(), default=0)
     if after.total_steps < reached:
         raise UserError(f"{folder.path} has already taken {reached:,} steps. train.steps is the new total.")
-    if after.offline_steps != before.offline_steps and reached > min(
-        before.offline_steps, after.offline_steps
-    ):
+    if after.offline_steps != before.offline_steps and reached > min(before.offline_steps, after.offline_steps):
         raise UserError(f"{folder.path} is past its offline updates. Extend finetune.steps instead.")
     return after
 

@@ -45,9 +45,7 @@ def train(requests: list[Request], in_sweep: bool) -> list[float]:
     started = _unclaimed_start.pop() if _unclaimed_start else time.time()
     hardware.use_threads(1)  # a forked worker hangs if its parent has started a thread pool
     if requests[0].config["run"]:
-        raise UserError(
-            "run= is for another command, such as command=resume. To start from it, use train.init_from."
-        )
+        raise UserError("run= is for another command, such as command=resume. To start from it, use train.init_from.")
     overrides, jobs = {}, []
     for request in requests:
         _make_dataset(validated(DatasetSettings, request.config["dataset"], "dataset"))
@@ -94,10 +92,7 @@ def _is_requeued(request: Request) -> bool:
     name = os.environ.get(launch.NAME_VARIABLE)
     if not marks or not all(mark.exists() and mark.read_text() == name for mark in marks):
         return False
-    return (
-        json.loads(marks[0].with_name("overrides.json").read_bytes())[: len(request.overrides)]
-        == request.overrides
-    )
+    return json.loads(marks[0].with_name("overrides.json").read_bytes())[: len(request.overrides)] == request.overrides
 
 
 def _make_dataset(dataset: DatasetSettings) -> None:

@@ -49,7 +49,9 @@ def explain(error: Exception, overrides: list[str]) -> str:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         hint = " For a Gymnasium id, use env.id=..." if group == "env" else ""
         hint = " For a Minari id, use dataset.id=..." if group.startswith("dataset") else hint
-        return f"There is no {group}={name}.{suggestion(name, error.options)}{hint}\nChoices: {', '.join(error.options)}."
+        return (
+            f"There is no {group}={name}.{suggestion(name, error.options)}{hint}\nChoices: {', '.join(error.options)}."
+        )
     if unknown := re.search(r"Could not override '([^']+)'", str(error)):
         return f"{unknown[1]} is not a key of this setup.{suggestion(unknown[1], _keys(overrides))}"
     if lines[0].startswith("Ambiguous value for argument"):

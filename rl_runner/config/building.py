@@ -52,9 +52,7 @@ def architecture(config: dict[str, Any], observations: ObservationCodec, precisi
     offered: dict[str, Any] = {"image": observations.image} if "image" in accepted else {}
     if precision == "bf16":
         if "hidden_dtype" not in accepted:
-            raise UserError(
-                f"precision=bf16 needs a network that takes hidden_dtype; {config['_target_']} does not."
-            )
+            raise UserError(f"precision=bf16 needs a network that takes hidden_dtype; {config['_target_']} does not.")
         offered["hidden_dtype"] = torch.bfloat16
 
     def make(inputs: int, outputs: int) -> nn.Module:
@@ -62,9 +60,7 @@ def architecture(config: dict[str, Any], observations: ObservationCodec, precisi
             try:
                 return network(inputs=inputs, outputs=outputs, **offered)
             except TypeError as error:
-                raise UserError(
-                    f"The network can't be built from inputs, outputs and its keys: {error}"
-                ) from error
+                raise UserError(f"The network can't be built from inputs, outputs and its keys: {error}") from error
 
     return Architecture(make, head.dueling, head.action_input)
 

@@ -53,14 +53,10 @@ def plan_jobs(request: Request) -> list[Job]:
     if seeds is None:
         jobs = [build_job(settings, request.folder)]
     else:
-        seeds = list(
-            range(settings.seed, settings.seed + seeds) if isinstance(seeds, int) else dict.fromkeys(seeds)
-        )
+        seeds = list(range(settings.seed, settings.seed + seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
         if not seeds:
             raise UserError("seeds is empty. Give a count, or a list such as seeds=[0,1,2].")
-        jobs = [
-            build_job(settings.model_copy(update={"seed": s}), request.folder / f"seed-{s}") for s in seeds
-        ]
+        jobs = [build_job(settings.model_copy(update={"seed": s}), request.folder / f"seed-{s}") for s in seeds]
     if settings.train.init_from:
         _require_matching_start(jobs[0])
     return jobs
@@ -90,13 +86,9 @@ def build_job(settings: Settings, folder: Path) -> Job:
 def _require_consistent(job: Job) -> None:
     settings, algorithm = job.settings, job.algorithm
     if algorithm.NEEDS_DATASET and (settings.online_steps or not settings.offline_steps):
-        raise UserError(
-            f"algo={algorithm.name} learns from a dataset alone. Set dataset.id, and no finetune.steps."
-        )
+        raise UserError(f"algo={algorithm.name} learns from a dataset alone. Set dataset.id, and no finetune.steps.")
     if settings.finetune.steps and not settings.offline_steps:
-        raise UserError(
-            "finetune.steps follows offline training, so it needs dataset.id. Or use train.init_from."
-        )
+        raise UserError("finetune.steps follows offline training, so it needs dataset.id. Or use train.init_from.")
     if settings.finetune.steps and not job.task.make_env:
         raise UserError("finetune.steps needs an env, and the dataset has none that can be used. Set env.id.")
     if not settings.replay.enabled and (settings.replay.prioritised or not settings.online_steps):

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from rl_runner.config import building
+from rl_runner.config.request import Request
 from rl_runner.config.tasks import codecs
 from rl_runner.config.validation import validated
 from rl_runner.envs.spaces import space_from_plain
@@ -18,13 +19,40 @@ def saved_settings(run: RunFolder) -> Settings:
     return validated(Settings, run.config())
 
 
-def load_policy(path: str | os.PathLike, which: str = "final") -> Policy:
-    if which not in ("final", "best"):
-        raise UserError(f"A run keeps a 'final' and a 'best' policy, not {which!r}.")
+def only_run(path: str | os.PathLike) -> RunFolder:
     runs = require_runs(Path(path).expanduser())
     if len(runs) > 1:
         raise UserError(f"{path} holds {len(runs)} runs. Name one, such as {runs[0].path}.")
-    settings, content = saved_settings(runs[0]), Checkpoints(runs[0].path).policy(which)
+    return runs[0]
+
+
+def settings_for_rollouts(saved: Settings, request: Request) -> Settings:
+    """A run's own settings, except for those about rollouts that the command line names."""
+    config, given = saved.model_dump(), request.config
+    if given["env"]["id"] not in (None, saved.env.id):
+        # Another env starts afresh, but the policy still needs its features built the same way.
+        kept = {key: config["env"][key] for key in ("frame_stack", "drop", "action_mask")}
+        config["env"] = {key: value for key, value in given["env"].items() if key != "recipe"} | kept
+    config |= {"device": given["device"], "checkpoint": given["checkpoint"]}
+    config["eval"] |= {"episodes": saved.eval.episodes or given["eval"]["episodes"], "video": False}
+    for section, *names in (key.split(".") for key in request.overridden):
+        if section == "seed":
+            config["seed"] = given["seed"]
+        elif section == "env" and names[:1] == ["kwargs"]:
+            config["env"]["kwargs"] |= given["env"]["kwargs"]
+        elif section in ("env", "eval") and names:
+            config[section][names[0]] = given[section][names[0]]
+    settings = validated(Settings, config)
+    if not settings.env.id:
+        raise UserError("This run's dataset has no env to roll out in. Set env.id.")
+    return settings
+
+
+def load_policy(path: str | os.PathLike, which: str = "final") -> Policy:
+    if which not in ("final", "best"):
+        raise UserError(f"A run keeps a 'final' and a 'best' policy, not {which!r}.")
+    run = only_run(path)
+    settings, content = saved_settings(run), Checkpoints(run.path).policy(which)
     spaces = [space_from_plain(content["spaces"][key]) for key in ("observations", "actions")]
     observations, actions = codecs(spaces[0], spaces[1], settings.env)
     algorithm = building.build_algorithm(settings.algo, settings.network, "fp32", observations, actions)

@@ -14,7 +14,7 @@ Config = dict[str, Any]
 
 
 @cache
-def _load(name: str) -> Any:
+def load(name: str) -> Any:
     return OmegaConf.to_container(OmegaConf.load(CONF / f"{name}.yaml"))
 
 
@@ -23,27 +23,28 @@ def env_and_recipe(config: Config) -> tuple[Config, Config]:
     env = dict(config["env"])
     recipe = env.pop("recipe", None) or {}
     if env.get("id") is None and not config["dataset"].get("id"):
-        preset = _load("env/cartpole")
+        preset = load("env/cartpole")
         env["id"], recipe = preset["id"], preset["recipe"]
     return env, recipe
+
+
+def for_image(image: tuple[int, int, int] | None) -> Config:
+    return load("recipe/images")["large" if min(image[1:]) >= LARGE_IMAGE else "small"] if image else {}
 
 
 def filled(config: Config, task: Task, env_recipe: Config) -> Config:
     for section, values in env_recipe.items():
         if not isinstance(config.get(section), dict) or not isinstance(values, dict):
             raise UserError(f"env.recipe.{section} should be a section of the config, such as algo or train.")
-    general = _load("recipe/discrete" if task.actions.discrete else "recipe/continuous")
+    general = load("recipe/discrete" if task.actions.discrete else "recipe/continuous")
     layers = [general["any"], general["offline" if task.datasets else "online"]]
-    if image := task.observations.image:
-        layers.append(_load("recipe/images")["large" if min(image[1:]) >= LARGE_IMAGE else "small"])
+    layers.append(for_image(task.observations.image))
     layers.append({"eval": env_recipe.get("eval", {})} if task.datasets else env_recipe)
 
     result = {key: dict(value) if isinstance(value, dict) else value for key, value in config.items()}
     for layer in layers:
         for section, values in layer.items():
-            result[section] |= {
-                key: value for key, value in values.items() if config[section].get(key) == "auto"
-            }
+            result[section] |= {key: value for key, value in values.items() if config[section].get(key) == "auto"}
     # What no recipe fills belongs to the other kind of action space.
     result["algo"] = {key: value for key, value in result["algo"].items() if value != "auto"}
     return result

@@ -1,5 +1,6 @@
 """A task from the `env` and `dataset` sections. Jobs that agree on both share one, and so its data."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import gymnasium as gym
@@ -18,9 +19,13 @@ def build_task(env: EnvSettings, dataset: DatasetSettings) -> Task:
     return _build_task(env.model_dump_json(), tuple(dataset.names), dataset.fraction)
 
 
-def codecs(
-    observations: gym.Space, actions: gym.Space, env: EnvSettings
-) -> tuple[ObservationCodec, ActionCodec]:
+def dataset_task(env: EnvSettings, dataset: DatasetSettings) -> Task:
+    """The data alone, with features built as `env` says."""
+    features = EnvSettings(id=None, drop=env.drop, action_mask=env.action_mask)
+    return _data_task(features.model_dump_json(), tuple(dataset.names), dataset.fraction)
+
+
+def codecs(observations: gym.Space, actions: gym.Space, env: EnvSettings) -> tuple[ObservationCodec, ActionCodec]:
     action_codec = ActionCodec(actions)
     if env.action_mask and not action_codec.discrete:
         raise UserError("env.action_mask needs discrete actions.")
@@ -34,34 +39,35 @@ def require_same_spaces(
     for kind, one, other in pairs:
         if one.layout != other.layout:  # type: ignore[attr-defined]
             spaces = [" ".join(str(codec.space).split())[:120] for codec in (one, other)]  # type: ignore[attr-defined]
-            raise UserError(
-                f"{first} does not fit {second}: their {kind} spaces are {spaces[0]} and {spaces[1]}."
-            )
+            raise UserError(f"{first} does not fit {second}: their {kind} spaces are {spaces[0]} and {spaces[1]}.")
 
 
 @cache
 def _build_task(env_json: str, names: tuple[str, ...], fraction: float) -> Task:
     env = EnvSettings.model_validate_json(env_json)
     if not names:
-        return _env_task(env)
-    datasets = [describe_dataset(name) for name in names]
-    first, notes = datasets[0], []
+        return env_task(env)
+    data = _data_task(env.model_dump_json(include={"id", "drop", "action_mask"}), names, fraction)
+    first, notes = data.datasets[0], []
     if env.id is None and first.env:
         env = _recorded_env(env, first)
         if first.env.for_evaluation:
-            notes.append(
-                "Rollouts use the dataset's evaluation spec, which differs from its collection spec."
-            )
+            notes.append("Rollouts use the dataset's evaluation spec, which differs from its collection spec.")
     if env.id is None:
         notes.append(f"There will be no rollouts. {first.no_env_reason}")
-    task = Task(*codecs(first.observation_space, first.action_space, env), env, notes=notes)
-    task.datasets, task.fraction, task.reference_scores = datasets, fraction, first.reference_scores
+    task = replace(data, env=env, notes=notes)
     if env.id:
-        live = _env_task(env)
-        require_same_spaces(
-            f"The env {env.id}", (live.observations, live.actions), f"dataset {first.name}", task
-        )
+        live = env_task(env)
+        require_same_spaces(f"The env {env.id}", (live.observations, live.actions), f"dataset {first.name}", task)
         task.make_env, task.time_limit, task.stack = live.make_env, live.time_limit, live.stack
+    return task
+
+
+@cache
+def _data_task(env_json: str, names: tuple[str, ...], fraction: float) -> Task:
+    env, datasets = EnvSettings.model_validate_json(env_json), [describe_dataset(name) for name in names]
+    task = Task(*codecs(datasets[0].observation_space, datasets[0].action_space, env), env)
+    task.datasets, task.fraction, task.reference_scores = datasets, fraction, datasets[0].reference_scores
     return task
 
 
@@ -78,7 +84,7 @@ def _recorded_env(env: EnvSettings, dataset: DatasetInfo) -> EnvSettings:
     return env.model_copy(update=update)
 
 
-def _env_task(env: EnvSettings) -> Task:
+def env_task(env: EnvSettings) -> Task:
     assert env.id
     make = partial(
         make_env, env.id, env.kwargs, building.wrappers(env.wrappers), env.max_episode_steps, env.frame_stack

@@ -40,9 +40,7 @@ def read_d4rl(
     except UserError as error:
         raise UserError(f"{path} can't be converted: {str(error).rstrip('.')}.") from error
     if not columns.keys() & OPTIONAL:
-        log.warning(
-            "%s has no timeouts or next_observations: episodes are taken to end only at terminals.", path
-        )
+        log.warning("%s has no timeouts or next_observations: episodes are taken to end only at terminals.", path)
     return _episodes(columns), observation_space, action_space
 
 
@@ -141,8 +139,6 @@ def _episodes(columns: Columns) -> Iterator[RawEpisode]:
             stop -= 1
             dropped += 1
         if stop > start:
-            yield RawEpisode(
-                states, columns["actions"][start:stop], columns["rewards"][start:stop], terminated
-            )
+            yield RawEpisode(states, columns["actions"][start:stop], columns["rewards"][start:stop], terminated)
     if dropped:
         log.info("Left out the last step of %d truncated episodes, which has no next observation.", dropped)

@@ -54,8 +54,7 @@ def load_episodes(
     row_bytes = observations.size * np.dtype(observations.dtype).itemsize + action_bytes + 4
     require_memory(
         f"Dataset {' + '.join(info.name for info in infos)}",
-        sum((info.steps + info.episodes) * _count(info, fraction) / info.episodes for info in infos)
-        * row_bytes,
+        sum((info.steps + info.episodes) * _count(info, fraction) / info.episodes for info in infos) * row_bytes,
         "Use part of it with dataset.fraction.",
     )
     recipe = (

@@ -16,9 +16,7 @@ Stored = dict[str, Any]  # observations, actions, rewards, terminations and info
 
 def require_readable(info: DatasetInfo) -> None:
     if info.data_format not in ("hdf5", "arrow", "parquet"):
-        raise UserError(
-            f"Dataset {info.name} has the format {info.data_format!r}, not hdf5, arrow or parquet."
-        )
+        raise UserError(f"Dataset {info.name} has the format {info.data_format!r}, not hdf5, arrow or parquet.")
     if info.data_format != "hdf5" and not find_spec("pyarrow"):
         raise missing_extra(f"Dataset {info.name}, in {info.data_format} format,", "arrow")
 
@@ -47,9 +45,7 @@ def _read_with_minari(info: DatasetInfo, indices: Sequence[int]) -> Iterator[Sto
     storage = get_minari_storage(info.data_format)(
         data_folder(info.folder), info.observation_space, info.action_space, info.jpeg_encoding
     )
-    for stored, metadata in zip(
-        storage.get_episodes(indices), storage.get_episode_metadata(indices), strict=True
-    ):
+    for stored, metadata in zip(storage.get_episodes(indices), storage.get_episode_metadata(indices), strict=True):
         # A table has a row an observation, so a missing one would silently shorten the episode.
         rows, steps = len(stored["rewards"]) + 1, metadata.get("total_steps", 0)
         if info.data_format != "hdf5" and rows <= steps:

@@ -80,9 +80,7 @@ class Replay:
 
     def add(self, env: int, action: Any, reward: float, next_features: np.ndarray, end: int) -> None:
         frame, row = self.frames_written, self.rows_written % self.shape.rows
-        self._frames[frame % self._frame_count] = (
-            next_features[self._newest :] if self._newest else next_features
-        )
+        self._frames[frame % self._frame_count] = next_features[self._newest :] if self._newest else next_features
         numbers = (*self.windows[env], frame)
         frame_numbers, actions, rewards, ends = self._row_columns
         frame_numbers[row], actions[row], rewards[row], ends[row] = numbers, action, reward, end
@@ -133,9 +131,7 @@ class Replays:
 
     def __init__(self, shape: ReplayShape, members: int, device: torch.device):
         self.shape = shape
-        self._host = {
-            name: np.zeros((members, *size), dtype) for name, (size, dtype) in shape.columns().items()
-        }
+        self._host = {name: np.zeros((members, *size), dtype) for name, (size, dtype) in shape.columns().items()}
         self.members = [Replay(shape, {name: a[i] for name, a in self._host.items()}) for i in range(members)]
         tensors = {name: torch.from_numpy(array) for name, array in self._host.items()}
         self._mirrored = device.type != "cpu"
@@ -155,18 +151,14 @@ class Replays:
         for axis, names in enumerate((ROW_COLUMNS, ("frames",))):
             size = self._host[names[0]].shape[1]
             spans = zip(self._sent[:, axis].tolist(), written[:, axis].tolist(), strict=True)
-            new = [
-                np.arange(max(sent, now - size), now) % size + i * size for i, (sent, now) in enumerate(spans)
-            ]
+            new = [np.arange(max(sent, now - size), now) % size + i * size for i, (sent, now) in enumerate(spans)]
             slots = np.concatenate(new)
             # In pieces, so that sending a restored replay does not need its memory twice.
             for start in range(0, len(slots), SEND_ROWS):
                 piece = slots[start : start + SEND_ROWS]
                 where = torch.from_numpy(piece).to(self.tensors.written.device)
                 for name in names:
-                    entries = torch.from_numpy(
-                        self._host[name].reshape(-1, *self._host[name].shape[2:])[piece]
-                    )
+                    entries = torch.from_numpy(self._host[name].reshape(-1, *self._host[name].shape[2:])[piece])
                     getattr(self.tensors, name).flatten(0, 1).index_copy_(0, where, entries.to(where.device))
         self.tensors.written.copy_(torch.from_numpy(written))
         self._sent[:] = written

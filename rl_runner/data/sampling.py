@@ -43,9 +43,7 @@ def gather(
 
     now, then = store.frame_numbers[first], store.frame_numbers[last]
     kept = now[:, 0] >= store.written[1] - len(store.frames)  # see ReplayShape.frames
-    return Batch(
-        features(now[:, :-1]), store.actions[first], total, discount, features(then[:, 1:]), kept.float()
-    )
+    return Batch(features(now[:, :-1]), store.actions[first], total, discount, features(then[:, 1:]), kept.float())
 
 
 @dataclass(frozen=True)
@@ -100,8 +98,6 @@ class Sampler:
         if self.new_rows:
             rows = written - 1 - torch.arange(min(self.new_rows, self.capacity), device=written.device)
             slots = rows % self.capacity
-            priority = torch.where(
-                rows >= table["rated"], table["highest"], priorities.read(table["tree"], slots)
-            )
+            priority = torch.where(rows >= table["rated"], table["highest"], priorities.read(table["tree"], slots))
             priorities.write(table["tree"], slots, priority)
             table["rated"].copy_(written)

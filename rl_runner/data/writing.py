@@ -49,9 +49,7 @@ def write_dataset(
     folder = locations.dataset_folder(name)
     is_id = not locations.is_folder(name)
     if is_id and "data" in name.split("/"):
-        raise UserError(
-            f"Dataset {name} can't be made: Minari reserves the name 'data'. For a folder, write ./{name}."
-        )
+        raise UserError(f"Dataset {name} can't be made: Minari reserves the name 'data'. For a folder, write ./{name}.")
     metadata: dict[str, Any] = {
         "dataset_id": name if is_id else _id_of_folder(folder),
         "minari_version": minari.__version__,

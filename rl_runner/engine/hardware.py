@@ -25,11 +25,16 @@ def use_threads(threads: int) -> None:
 def require_device(kind: str, index: int | None) -> None:
     count = {"cuda": torch.cuda.device_count, "mps": torch.mps.device_count}.get(kind, lambda: 1)()
     if not count:
-        raise UserError(
-            f"torch {torch.__version__} finds no {kind} device here. Use device=cpu or device=auto."
-        )
+        raise UserError(f"torch {torch.__version__} finds no {kind} device here. Use device=cpu or device=auto.")
     if (index or 0) >= count:
         raise UserError(f"device.index={index} names no {kind} device: there are {count}, numbered from 0.")
+
+
+def chosen_device(type: str, index: int | None) -> torch.device:
+    """For work outside a sweep's plan, where auto is the GPU if there is one."""
+    kind = type if type != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
+    require_device(kind, index)
+    return torch.device(kind, index or 0) if kind == "cuda" else torch.device(kind)
 
 
 def describe(device: torch.device) -> str:

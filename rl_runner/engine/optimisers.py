@@ -45,9 +45,7 @@ class Optimiser:
         count = 0 if self.name == "sgd" else 2
         return {key: tuple(torch.zeros_like(param) for _ in range(count)) for key, param in params.items()}
 
-    def step(
-        self, params: Params, grads: Params, moments: Moments, lr: Tensor, step: Tensor
-    ) -> tuple[Params, Moments]:
+    def step(self, params: Params, grads: Params, moments: Moments, lr: Tensor, step: Tensor) -> tuple[Params, Moments]:
         """`step` counts from 1."""
         stepped, new_moments = {}, {}
         for key, param in params.items():

@@ -116,8 +116,7 @@ def find_fields(space: Space, drop: Sequence[str]) -> list[Field]:
     }
     _refuse_unsupported(leaves, drop)
     fields = [
-        OneHotField(path, leaf) if isinstance(leaf, _ONE_HOT) else Field(path, leaf)
-        for path, leaf in leaves.items()
+        OneHotField(path, leaf) if isinstance(leaf, _ONE_HOT) else Field(path, leaf) for path, leaf in leaves.items()
     ]
     if not fields:
         raise UserError(f"The observation has no field left with env.drop=[{','.join(drop)}]. Drop fewer.")
@@ -176,9 +175,7 @@ def _walk(space: Space, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Space
 
 
 def _refuse_unsupported(leaves: dict[FieldPath, Space], drop: Sequence[str]) -> None:
-    bad = {
-        dotted(path): type(leaf).__name__ for path, leaf in leaves.items() if not isinstance(leaf, _SUPPORTED)
-    }
+    bad = {dotted(path): type(leaf).__name__ for path, leaf in leaves.items() if not isinstance(leaf, _SUPPORTED)}
     if "" in bad:
         raise UserError(
             f"The observation space is {bad['']}, which is not supported. Add a wrapper in env.wrappers "

@@ -135,9 +135,7 @@ def describe_space(space: Space) -> str:
     """A short line, without bounds."""
     match space:
         case spaces.Box():
-            return f"Box{space.shape}" + (
-                "" if np.issubdtype(space.dtype, np.floating) else f" {space.dtype}"
-            )
+            return f"Box{space.shape}" + ("" if np.issubdtype(space.dtype, np.floating) else f" {space.dtype}")
         case spaces.Dict():
             return f"Dict({', '.join(f'{key}: {describe_space(child)}' for key, child in children(space))})"
         case spaces.Tuple():

@@ -24,9 +24,7 @@ class EncodeObservation(nn.Module):
     def forward(self, observation: Any, mask: Tensor | None = None) -> Tensor:
         parts = [encoder(observation) for encoder in self.encoders]
         if self.mask_size:
-            parts.append(
-                parts[0].new_ones(parts[0].shape[0], self.mask_size) if mask is None else mask.float()
-            )
+            parts.append(parts[0].new_ones(parts[0].shape[0], self.mask_size) if mask is None else mask.float())
         return torch.cat(parts, dim=1)
 
 

@@ -37,8 +37,6 @@ class Functional:
 
     def __call__(self, params: Params, *inputs: Tensor) -> Any:
         device = inputs[0].device
-        tensors = {
-            name: buffer.to(device) for name, buffer in self.module.named_buffers() if name not in params
-        }
+        tensors = {name: buffer.to(device) for name, buffer in self.module.named_buffers() if name not in params}
         tensors |= {name: value if name in self.trained else value.detach() for name, value in params.items()}
         return functional_call(self.module, tensors, inputs)

@@ -13,9 +13,7 @@ MakeNetwork = Callable[[int, int], nn.Module]  # from the numbers of inputs and 
 class ActionValues(nn.Module):
     """Features to [batch, actions, quantiles]. A scalar head has one quantile."""
 
-    def __init__(
-        self, make: MakeNetwork, inputs: int, actions: int, quantiles: int, dueling: bool, action_input: bool
-    ):
+    def __init__(self, make: MakeNetwork, inputs: int, actions: int, quantiles: int, dueling: bool, action_input: bool):
         super().__init__()
         self.quantiles, self.dueling, self.action_input = quantiles, dueling, action_input
         self.rows = actions + dueling  # a dueling head has one more, for the state's value

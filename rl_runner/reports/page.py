@@ -46,6 +46,4 @@ def write_page(
 def _shared(ranking: Ranking) -> str:
     """The overrides that names leave out, because every setting of the task has them."""
     first, *others = choices(ranking.settings).values()
-    return join_parts(
-        {key: value for key, value in first.items() if all(o.get(key) == value for o in others)}
-    )
+    return join_parts({key: value for key, value in first.items() if all(o.get(key) == value for o in others)})

@@ -14,11 +14,22 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 
 class Board:
-    def __init__(self, folder: Path, step: int = 0):
+    def __init__(self, path: Path):
+        self.path = path
+
+    @classmethod
+    def start(cls, folder: Path, step: int) -> "Board":
         """Events that an earlier attempt logged after `step` are hidden."""
-        self.path = folder / f"events.out.tfevents.{time.time():.6f}.rl-runner"
-        self._write(Event(file_version="brain.Event:2"))
-        self._write(Event(step=step and step + 1, session_log=SessionLog(status=SessionLog.START)))
+        board = cls(folder / f"events.out.tfevents.{time.time():.6f}.rl-runner")
+        board._write(Event(file_version="brain.Event:2"))
+        board._write(Event(step=step and step + 1, session_log=SessionLog(status=SessionLog.START)))
+        return board
+
+    @classmethod
+    def latest(cls, folder: Path) -> "Board":
+        """TensorBoard follows only the newest file of a run."""
+        files = sorted(folder.glob("events.out.tfevents.*"))
+        return cls(files[-1]) if files else cls.start(folder, 0)
 
     def _write(self, event: Event) -> None:
         event.wall_time = time.time()
@@ -34,9 +45,7 @@ class Board:
         lines = yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True).splitlines()
         self._write(Event(summary=text_pb("config", "\n".join(f"    {line}" for line in lines))))
         # With no list of columns declared, the tab shows the keys and the scalars of all jobs.
-        sections = {
-            key: config[key] for key in ("seed", "algo", "env", "dataset", "network", "train", "replay")
-        }
+        sections = {key: config[key] for key in ("seed", "algo", "env", "dataset", "network", "train", "replay")}
         self._write(Event(summary=hparams_pb(dict(_columns(sections)), trial_id=str(self.path.parent))))
 
     def animation(self, tag: str, step: int, gif: bytes, size: tuple[int, int]) -> None:

@@ -64,9 +64,7 @@ class Checkpoints:
 
     def steps(self) -> list[int]:
         """Newest first."""
-        return sorted(
-            (int(path.stem[5:]) for path in self.folder.glob(f"step-{'[0-9]' * 10}.pt")), reverse=True
-        )
+        return sorted((int(path.stem[5:]) for path in self.folder.glob(f"step-{'[0-9]' * 10}.pt")), reverse=True)
 
     def sound_steps(self) -> list[int]:
         """The steps that training can continue from; 0 while no checkpoint has been dropped."""
@@ -87,9 +85,7 @@ class Checkpoints:
         """`final` is the newest checkpoint that can be read."""
         if which == "best":
             if not (self.folder / "best.pt").exists():
-                raise UserError(
-                    f"{self.run} was never evaluated, so it has no best policy. Use the final one."
-                )
+                raise UserError(f"{self.run} was never evaluated, so it has no best policy. Use the final one.")
             return self.read("best.pt")
         for step in self.steps():
             try:

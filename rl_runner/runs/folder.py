@@ -108,9 +108,7 @@ def require_runs(path: Path) -> list[RunFolder]:
 
 def require_vacant(path: Path) -> None:
     if RunFolder(path).holds_run:
-        raise UserError(
-            f"{path} already holds a run. Choose another folder, or continue it with command=resume."
-        )
+        raise UserError(f"{path} already holds a run. Choose another folder, or continue it with command=resume.")
     if (path / "config.yaml").exists():
         raise UserError(f"{path} holds a config.yaml that a run would overwrite. Choose another folder.")
 

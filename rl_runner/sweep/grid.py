@@ -16,8 +16,7 @@ class Grid(BasicSweeper):
             keys = {choice: self._algo_keys(choice) for choice in choices}
             known = set().union(*keys.values())  # a key that none of them has is still an error
             applicable = (
-                tuple(item for item in job if override_key(item) not in known - keys[self._choice(job)])
-                for job in jobs
+                tuple(item for item in job if override_key(item) not in known - keys[self._choice(job)]) for job in jobs
             )
             jobs = [list(job) for job in dict.fromkeys(applicable)]
         return list(self.split_overrides_to_chunks(jobs, max_batch_size))

@@ -51,9 +51,7 @@ def on_device(job: Job) -> Job:
     if kind == "auto":
         flops_per_env_step = job.cost.update_flops * settings.train.updates / settings.train.every
         is_heavy = settings.offline_steps or flops_per_env_step > GPU_FLOPS_PER_ENV_STEP
-        kind = (
-            "cuda" if (is_heavy or settings.device.index is not None) and torch.cuda.is_available() else "cpu"
-        )
+        kind = "cuda" if (is_heavy or settings.device.index is not None) and torch.cuda.is_available() else "cpu"
     hardware.require_device(kind, settings.device.index)
     precision = settings.precision
     if precision in ("auto", "tf32"):
@@ -79,9 +77,7 @@ def _free_memory(job: Job) -> float:
     if device.type == "cuda":
         on_card = torch.cuda.mem_get_info(device.index or 0)[0]
         dataset = 2 * job.task.episodes.features.nbytes if job.task.datasets else 0
-        require_memory(
-            "The dataset on the GPU", dataset / 2, "Use part of it with dataset.fraction.", on_card
-        )
+        require_memory("The dataset on the GPU", dataset / 2, "Use part of it with dataset.fraction.", on_card)
         free = min(free, on_card - dataset / 2)
     replay = job.memory_bytes - job.cost.weight_bytes - job.cost.activation_bytes
     what, fix = max(
@@ -99,9 +95,7 @@ def _split(batch: list[Job], rivals: int) -> list[list[Job]]:
     most = MAX_MEMBERS[job.settings.device.type]
     if job.settings.device.type == "cpu":
         most = min(most, CPU_ACTIVATION_BYTES // job.cost.activation_bytes)
-    most = min(
-        most if engine.members == "auto" else engine.members, int(_free_memory(job) // job.memory_bytes)
-    )
+    most = min(most if engine.members == "auto" else engine.members, int(_free_memory(job) // job.memory_bytes))
     count = math.ceil(len(batch) / max(1, most))
     while count < len(batch) and count * rivals % workers(job) and count * rivals < 4 * workers(job):
         count += 1

@@ -55,8 +55,6 @@ class LaunchCallback(Callback):
     def _begin(self, config: DictConfig, folder: str, is_sweep: bool) -> None:
         path = Path(str(folder))
         if config.command == "train" and path.is_dir() and find_runs(path):
-            problem = (
-                f"{folder} already holds a run. Choose another folder, or continue it with command=resume."
-            )
+            problem = f"{folder} already holds a run. Choose another folder, or continue it with command=resume."
             raise Refusal(UserError(problem))
         current.begin(str(folder), config.command, is_sweep)

@@ -33,9 +33,7 @@ class Batched(BasicLauncher):
             if name == str(number):
                 name = folder_name(number, [item for item in overrides if item not in common])
             folder = Path(str(config.hydra.sweep.dir), name).absolute()
-            requests.append(
-                Request(plain(config), folder, [item for item in overrides if item[:6] != "hydra."])
-            )
+            requests.append(Request(plain(config), folder, [item for item in overrides if item[:6] != "hydra."]))
             callbacks.on_job_start(config=config, task_function=self.task_function)
 
         with env_override(self.config.hydra.job.env_set):
@@ -44,9 +42,7 @@ class Batched(BasicLauncher):
         returns = []
         for number, (request, score) in enumerate(zip(requests, scores, strict=True)):
             config = self._compose(job_overrides[number], initial_job_idx + number)
-            returns.append(
-                JobReturn(request.overrides, config, None, str(request.folder), status=JobStatus.COMPLETED)
-            )
+            returns.append(JobReturn(request.overrides, config, None, str(request.folder), status=JobStatus.COMPLETED))
             returns[-1].return_value = score
             callbacks.on_job_end(config=config, job_return=returns[-1])
         return returns
@@ -76,9 +72,7 @@ def folder_name(number: int, swept: list[str]) -> str:
     for item in sorted(swept, key=lambda item: override_key(item) == "seed"):
         key, value = override_key(item), item.partition("=")[2]
         is_named = value[:1].isalpha() and value.lower() not in ("true", "false", "null")
-        words.append(
-            re.sub(r"[^A-Za-z0-9.]+", "_", value if is_named else key.rpartition(".")[2] + value).strip("._")
-        )
+        words.append(re.sub(r"[^A-Za-z0-9.]+", "_", value if is_named else key.rpartition(".")[2] + value).strip("._"))
     last = words.pop()[:NAME_LENGTH] if words else ""
     rest = "-".join(words)[: NAME_LENGTH - len(last)].rstrip("-.")
     return "-".join(filter(None, [str(number), rest, last]))

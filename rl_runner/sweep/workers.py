@@ -143,9 +143,7 @@ def _work(
     with interrupts.deferred(), suppress(KeyboardInterrupt):
         try:
             group = Group([build_job(*job) for job in jobs], active, step)
-            Training(group, _device(slot), lambda *news: connection.send(("progress", *news)), started).run(
-                True
-            )
+            Training(group, _device(slot), lambda *news: connection.send(("progress", *news)), started).run(True)
         except UserError as error:
             log.error("%s", error)
 

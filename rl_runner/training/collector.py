@@ -19,9 +19,7 @@ from rl_runner.training.learner import Learner
 
 
 class Collector:
-    def __init__(
-        self, task: Task, learner: Learner, shape: ReplayShape, fail: Callable[[int, Exception], None]
-    ):
+    def __init__(self, task: Task, learner: Learner, shape: ReplayShape, fail: Callable[[int, Exception], None]):
         self.task, self.learner, self.envs = task, learner, shape.envs
         self._fail = fail
         count, device = len(learner.seeds), learner.device
@@ -35,14 +33,10 @@ class Collector:
         self._rounds = torch.zeros(count, dtype=torch.int64, device=device)
         per_action = (self.envs, task.actions.size)
         draws = {"coin": Draw("uniform", (self.envs,)), "random": Draw("uniform", per_action)}
-        self._noise = Noise(
-            draws | {"normal": Draw("normal", per_action)}, learner.seeds, "exploration", device
-        )
+        self._noise = Noise(draws | {"normal": Draw("normal", per_action)}, learner.seeds, "exploration", device)
         weights = learner.state["agent"]["weights"]
         inputs = (weights, learner.scaling, learner.hyper, self._features.tensor, self._noise.blocks)
-        self._act = build_program(
-            vmap(self._member_act), (self._actions.tensor, self._rounds), inputs, learner.mode
-        )
+        self._act = build_program(vmap(self._member_act), (self._actions.tensor, self._rounds), inputs, learner.mode)
 
     def _member_act(
         self,

@@ -55,8 +55,7 @@ class Learner:
         self.sources = sources
         tables = self.state["tables"]
         self.state["tables"] = {
-            name: tables.get(name)
-            or members.stack([source.sampler.initial_table()] * len(self.seeds), self.device)
+            name: tables.get(name) or members.stack([source.sampler.initial_table()] * len(self.seeds), self.device)
             for name, source in sources.items()
         }
         draws = {name: source.sampler.draw for name, source in sources.items()} | self.algorithm.draws()
@@ -120,7 +119,4 @@ class Learner:
         """Each member's means since the last call."""
         sums = self.state["metric_sums"].tolist()
         self.state["metric_sums"].zero_()
-        return [
-            {name: row[i] / row[-1] for i, name in enumerate(self.metric_names)} if row[-1] else {}
-            for row in sums
-        ]
+        return [{name: row[i] / row[-1] for i, name in enumerate(self.metric_names)} if row[-1] else {} for row in sums]

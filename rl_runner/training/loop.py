@@ -59,9 +59,7 @@ class Training:
                 stack.enter_context(self.group.jobs[index].folder.locked())
             try:
                 with self._timed("setup"):
-                    self.live = {
-                        i: Member(self.group.jobs[i], self.step, in_sweep) for i in self.group.active
-                    }
+                    self.live = {i: Member(self.group.jobs[i], self.step, in_sweep) for i in self.group.active}
                     self._set_up()
                 stack.callback(self.evaluator.close)
                 self._train()
@@ -96,20 +94,14 @@ class Training:
     def _go_online(self) -> None:
         self.collector = Collector(self.job.task, self.learner, self.job.replay_shape, self._fail)
         for index, job in enumerate(self.group.jobs):
-            if (
-                job.settings.offline_steps
-                and job.settings.finetune.alpha is not None
-                and "alpha" in job.hyper()
-            ):
+            if job.settings.offline_steps and job.settings.finetune.alpha is not None and "alpha" in job.hyper():
                 self.learner.hyper["alpha"][index] = job.settings.finetune.alpha
         self.learner.learn_from(assembly.sources(self.job, self.collector.replays.tensors, self.device))
 
     def _start_envs(self, index: int, member: Member, position: dict[str, Any] | None = None) -> None:
         assert self.collector
         if not self.collector.start(index, position):
-            member.warn_once(
-                f"restart {self.step}", "The env could not be restored, so its episode restarted."
-            )
+            member.warn_once(f"restart {self.step}", "The env could not be restored, so its episode restarted.")
 
     def _train(self) -> None:
         settings, total = self.settings, self.settings.total_steps
@@ -143,7 +135,11 @@ class Training:
                     self._save()
             if is_due(eval_every, before):
                 self._evaluate()
-        self._each(lambda index, member: extras.after_training(member, self._policy(index), self.step))
+        self._each(
+            lambda index, member: extras.after_training(
+                member, self._policy(index), self.step, self.evaluator.max_steps
+            )
+        )
 
     def _advance(self, stop: int) -> None:
         """Train up to `stop`, or for a slice of time. Where this pauses has no effect on the result."""

@@ -21,7 +21,7 @@ class Member:
     def __init__(self, job: Job, step: int, in_sweep: bool):
         self.job, self.folder, self.checkpoints = job, job.folder, Checkpoints(job.folder.path)
         self.prefix = f"{job.folder.path.name}: " if in_sweep else ""
-        self.board = Board(job.folder.path, step)
+        self.board = Board.start(job.folder.path, step)
         self.evaluations = [row for row in self.folder.evaluations() if row["step"] <= step]
         self.folder.write_evaluations(self.evaluations)
         self.latest_return: float | None = None
@@ -43,10 +43,7 @@ class Member:
             return
         rollouts = evaluator.roll_out(policy, self.job.settings.seed, step)
         if any(rollout.capped for rollout in rollouts):
-            text = (
-                f"Evaluation episodes were capped at {evaluator.max_steps:,} steps. eval.max_steps sets that."
-            )
-            self.warn_once("capped", text)
+            self.warn_once("capped", evaluator.cap_notice)
         summary = summarise(rollouts, policy, self.job.task)
         score = self.latest_return = summary["return_mean"]
         if all(row["return_mean"] is None or score > row["return_mean"] for row in self.evaluations):

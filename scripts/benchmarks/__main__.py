@@ -49,15 +49,11 @@ def our_runners(workload: Workload, options: Options, folder: Path) -> list[Ours
     return [Ours(workload, options, folder, joblib) for joblib in launchers]
 
 
-def compare(
-    workload: Workload, options: Options, pythons: dict[str, str], folder: Path, record: Record
-) -> None:
+def compare(workload: Workload, options: Options, pythons: dict[str, str], folder: Path, record: Record) -> None:
     if not workload.env:
         subprocess.run([sys.executable, "-m", "benchmarks.dataset", workload.name, folder], check=True)
     ours = our_runners(workload, options, folder)
-    peers = [
-        Peer(name, pythons[name], workload, options, folder) for name in workload.peers if name in pythons
-    ]
+    peers = [Peer(name, pythons[name], workload, options, folder) for name in workload.peers if name in pythons]
 
     # A timed run finds the cache full: the cold run before it fills it, or else this one.
     for runner in ours:

@@ -30,10 +30,7 @@ def write(workload: Workload, folder: Path) -> None:
 
     write_dataset(
         str(folder / "minari"),
-        (
-            RawEpisode(*episode, terminated=True)
-            for episode in zip(observations, actions, rewards, strict=True)
-        ),
+        (RawEpisode(*episode, terminated=True) for episode in zip(observations, actions, rewards, strict=True)),
         spaces.Box(-np.inf, np.inf, (workload.observations,)),
         action_space,
         env_spec=None,

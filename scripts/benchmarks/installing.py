@@ -26,9 +26,7 @@ def install(peer: str, device: str) -> str:
     if not (python.exists() and stamp.exists() and set(requirements) <= set(stamp.read_text().split())):
         print(f"Installing {' '.join(requirements)} in {folder}", file=sys.stderr)
         venv.create(folder, symlinks=True, with_pip=True)
-        if subprocess.run(
-            [python, "-m", "pip", "install", "-q", *requirements], stdout=sys.stderr
-        ).returncode:
+        if subprocess.run([python, "-m", "pip", "install", "-q", *requirements], stdout=sys.stderr).returncode:
             sys.exit(f"Could not install {peer}. Leave it out with --peers, or use --peer-python.")
         stamp.write_text("\n".join(requirements))
     return str(python)

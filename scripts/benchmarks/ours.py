@@ -115,6 +115,4 @@ class Ours:
             rate = steps / seconds
         else:  # As for the peers, steps without updates don't count.
             rate = (steps - self.workload.warmup) / jobs[0]["train_seconds"]
-        return Figures(
-            rate, seconds, megabytes, jobs, setup_seconds=min(job["setup_seconds"] for job in jobs)
-        )
+        return Figures(rate, seconds, megabytes, jobs, setup_seconds=min(job["setup_seconds"] for job in jobs))

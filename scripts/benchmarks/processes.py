@@ -32,9 +32,7 @@ def run(command: Sequence[str], variables: dict[str, str], cores: Sequence[int] 
         command = ["taskset", "--cpu-list", ",".join(map(str, cores)), *command]
     environment = {key: value for key, value in os.environ.items() if key not in UNSET} | variables
     try:
-        done = subprocess.run(
-            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
+        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     except OSError as error:
         raise RunFailed(str(error)) from error
     if done.returncode:

@@ -30,9 +30,7 @@ class Peer:
         if not self.options.sweep:
             return self._time_job(self.workload, self.threads)
         jobs, seconds, megabytes = measure(self._run_grid)
-        return Figures(
-            len(jobs) * self.workload.steps / seconds, seconds, megabytes, jobs, threads=self.threads
-        )
+        return Figures(len(jobs) * self.workload.steps / seconds, seconds, megabytes, jobs, threads=self.threads)
 
     def trial(self, threads: int) -> Figures:
         return self._time_job(self.workload.scaled(TRIAL_SCALE), threads)

@@ -61,9 +61,7 @@ def test_damaged_metadata_names_the_dataset(tmp_path, text):
         describe_dataset(name)
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "scores"), [(None, None, None), (0, 5, (0, 5)), (3, 3, None), (None, 5, None)]
-)
+@pytest.mark.parametrize(("low", "high", "scores"), [(None, None, None), (0, 5, (0, 5)), (3, 3, None), (None, 5, None)])
 def test_reference_scores_are_optional(describe, low, high, scores):
     assert describe(ref_min_score=low, ref_max_score=high).reference_scores == scores
 

@@ -183,9 +183,7 @@ def test_the_entry_of_a_deleted_dataset_is_removed(tmp_path):
 
 
 @pytest.mark.parametrize("file", ["rewards.npy", "entry.json"])
-@pytest.mark.parametrize(
-    "damage", [lambda data: b"", lambda data: data[:-4], lambda data: data[:-4] + b"abcd"]
-)
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-4], lambda data: data[:-4] + b"abcd"])
 def test_a_damaged_entry_is_rebuilt(tmp_path, file, damage):
     name = store(tmp_path / "set", [episode(2)])
     load(name)

@@ -8,9 +8,7 @@ from rl_runner.errors import UserError
 def test_seeds_are_the_sample_and_final_scores_the_headline(make_job, report):
     for seed, score in enumerate([0, 50, 100]):
         curve = [{"step": 1, "return_mean": 900 if seed == 0 else 0}, {"step": 2, "return_mean": score}]
-        make_job(
-            f"seed={seed}", score=score, return_std=0.1, config={"eval.episodes": 100}, evaluations=curve
-        )
+        make_job(f"seed={seed}", score=score, return_std=0.1, config={"eval.episodes": 100}, evaluations=curve)
     make_job("algo=ddqn", score=60)
     result = report()
     single, spiked = result.settings

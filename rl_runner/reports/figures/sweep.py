@@ -78,9 +78,7 @@ def _lines(ranking: Ranking, key: str) -> dict[str, dict[float, Setting]]:
     lines = {}
     for line in groups.values():
         first, *others = line.values()
-        shared = {
-            k: v for k, v in first.parts.items() if k != key and all(o.parts.get(k) == v for o in others)
-        }
+        shared = {k: v for k, v in first.parts.items() if k != key and all(o.parts.get(k) == v for o in others)}
         name = join_parts(shared) or first.config.get("algo.name", key)
         lines[first.name if name in lines else name] = line
     return lines

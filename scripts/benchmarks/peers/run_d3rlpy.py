@@ -15,9 +15,7 @@ from benchmarks.workloads import ACTOR_LEARNING_RATE, ALPHA, GAMMA, SAMPLES
 
 
 class FusedAdam(AdamFactory):
-    def create_optimizer(
-        self, named_modules: Iterable[tuple[str, torch.nn.Module]], lr: float
-    ) -> torch.optim.Adam:
+    def create_optimizer(self, named_modules: Iterable[tuple[str, torch.nn.Module]], lr: float) -> torch.optim.Adam:
         parameters = super().create_optimizer(named_modules, lr).param_groups[0]["params"]
         return torch.optim.Adam(parameters, lr, fused=True)
 

@@ -14,9 +14,7 @@ def make_model(job: Job) -> DQN:
     workload, arguments = job.workload, dqn_arguments(job) | {"device": job.device}
     policy = {"optimizer_kwargs": {"fused": True}}
     if not workload.pixels:
-        return DQN(
-            "MlpPolicy", workload.env, policy_kwargs=policy | {"net_arch": workload.hidden}, **arguments
-        )
+        return DQN("MlpPolicy", workload.env, policy_kwargs=policy | {"net_arch": workload.hidden}, **arguments)
 
     import ale_py  # noqa: F401 (it registers the games)
 

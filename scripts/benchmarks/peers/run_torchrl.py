@@ -33,9 +33,7 @@ class Discrete:
 
     def __init__(self, job: Job) -> None:
         workload = job.workload
-        q = QValueActor(
-            network(job, workload.observations, workload.actions), spec=Categorical(workload.actions)
-        )
+        q = QValueActor(network(job, workload.observations, workload.actions), spec=Categorical(workload.actions))
         self.loss = DiscreteCQLLoss(q, loss_function="smooth_l1", action_space="categorical")
         self.target = HardUpdate(self.loss, value_network_update_interval=workload.target_every)
         self.groups = [{"params": list(self.loss.parameters()), "lr": job.lr}]

@@ -43,9 +43,7 @@ class StartClock(BaseCallback):
         return True
 
 
-def time_learning(
-    job: Job, package: str, model: BaseAlgorithm, prime: Callable[[], None] | None = None
-) -> None:
+def time_learning(job: Job, package: str, model: BaseAlgorithm, prime: Callable[[], None] | None = None) -> None:
     """`prime` runs just before the clock starts."""
     clock = StartClock(job.workload.settled, prime)
     model.set_logger(Logger(None, []))

@@ -1,0 +1,117 @@
+"""Off-policy evaluation: fitted Q evaluation, and with alpha above 0 its conservative lower bound."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
+from torch.func import grad
+
+from rl_runner.algos import losses
+from rl_runner.algos.base import Algorithm, Bootstrapping, State, Step, Tensors, Weights
+from rl_runner.batch import Batch
+from rl_runner.errors import UserError
+from rl_runner.networks.functional import Functional, Params
+from rl_runner.networks.heads import ActionValues, Critic
+
+
+class FittedQ(Bootstrapping):
+    """Learns the values of a fixed policy, which `choices` gives."""
+
+    PER_MEMBER = (*Bootstrapping.PER_MEMBER, "alpha")
+    NEEDS_DATASET = True
+
+    alpha: NonNegativeFloat
+    penalty: Literal["push_down", "down_up"]
+
+    @abstractmethod
+    def choices(self, weights: Weights, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The actions [choices, batch] that the policy can take, and their probabilities [batch, choices]."""
+
+    def bounded(self, y: Tensor, hyper: Tensors) -> Tensor:
+        return y
+
+    def update(self, state: State, batch: Batch, noise: Tensors, hyper: Tensors) -> Step:
+        weights = state["weights"]
+        next_value = self.value(weights | {"q": state["target"]}, batch.next_features)
+        y = self.bounded(batch.reward + batch.discount * next_value, hyper)
+        actions, probabilities = self.choices(weights, batch.features)
+
+        def objective(params: Params) -> tuple[Tensor, tuple[Tensors, Tensor]]:
+            q = self.q(params, batch.features, torch.cat([batch.action[None], actions]))
+            taken = q[0]
+            loss = (batch.weight * losses.squared(y - taken)).mean()
+            gap = (batch.weight * losses.conservative_gap(self.penalty, q[1:].T, taken, probabilities.log())).mean()
+            metrics = {"loss/td": loss, "q/mean": taken.mean(), "q/target": y.mean(), "cql/gap": gap}
+            return loss + hyper["alpha"] * gap, (metrics, y - taken)
+
+        grads, (metrics, td_error) = grad(objective, has_aux=True)(weights["q"])
+        params, moments = self.descend(weights["q"], grads, state["moments"], hyper)
+        target = self.follow(state["target"], params, hyper)
+        return Step({"weights": weights | {"q": params}, "target": target, "moments": moments}, metrics, td_error)
+
+    def q(self, params: Params, features: Tensor, actions: Tensor) -> Tensor:
+        """The values [choices, batch] of `actions`."""
+        if not self.problem.discrete:
+            return self.q_network(params, features, actions)
+        values = self.q_network(params, self.problem.seen(features))
+        return torch.stack([losses.pick(values, action)[:, 0] for action in actions])
+
+    def value(self, weights: Weights, features: Tensor) -> Tensor:
+        actions, probabilities = self.choices(weights, features)
+        return (probabilities * self.q(weights["q"], features, actions).T).sum(1)
+
+    @cached_property
+    def q_network(self) -> Functional:
+        make, inputs, actions = self.network.make, self.problem.inputs, self.problem.actions
+        if self.problem.discrete:
+            return Functional(lambda: ActionValues(make, inputs, actions, 1, dueling=False, action_input=False))
+        return Functional(lambda: Critic(make, inputs, actions))
+
+    def initial_weights(self) -> Weights:
+        return {"q": self.q_network.initial_params()}
+
+    def initial_state(self, weights: Weights) -> State:
+        return {"weights": weights, "target": weights["q"], "moments": self.initial_moments(weights["q"])}
+
+
+class FixedPolicyQ(FittedQ):
+    """Evaluates a policy that takes each discrete action with the same probability in every state."""
+
+    ACTIONS = "discrete"
+
+    probabilities: list[NonNegativeFloat]
+
+    def model_post_init(self, context: object) -> None:
+        if len(self.probabilities) != self.problem.actions or abs(sum(self.probabilities) - 1) > 1e-6:
+            raise UserError(f"algo.probabilities should be {self.problem.actions} numbers that add up to 1.")
+
+    def choices(self, weights: Weights, features: Tensor) -> tuple[Tensor, Tensor]:
+        actions = torch.arange(self.problem.actions, device=features.device)[:, None].expand(-1, len(features))
+        return actions, torch.stack([torch.full_like(features[:, 0], p) for p in self.probabilities], dim=1)
+
+    def act(self, weights: Weights, features: Tensor) -> Tensor:
+        return self.choices(weights, features)[1].argmax(1)
+
+
+class TrainedPolicyQ(FittedQ):
+    """Evaluates another algorithm's policy, whose weights ride along unchanged in weights["policy"].
+
+    weights["rescaling"] turns this learner's scaled features into that policy's. Targets are held
+    within hyper["lowest"] and hyper["highest"], the sums that the data's rewards allow: without that, the
+    value of an action that the data never takes has no floor.
+    """
+
+    subject: Algorithm = Field(exclude=True)
+
+    def act(self, weights: Weights, features: Tensor) -> Tensor:
+        own = features * weights["rescaling"]["scale"] + weights["rescaling"]["shift"]
+        return self.subject.act(weights["policy"], own)  # type: ignore[arg-type]
+
+    def choices(self, weights: Weights, features: Tensor) -> tuple[Tensor, Tensor]:
+        return self.act(weights, features)[None], torch.ones_like(features[:, :1])
+
+    def bounded(self, y: Tensor, hyper: Tensors) -> Tensor:
+        return y.clamp(hyper["lowest"], hyper["highest"])
