@@ -1,6 +1,7 @@
 # A key left at `auto` takes its value from the env preset's recipe, else from conf/recipe/.
 defaults:
   - _self_
+  - hydra/layout
   - algo: dqn
   - env: default
   - dataset: default
@@ -8,10 +9,6 @@ defaults:
   - device: auto
   - experiment: null
   - variant: null
-  - hydra/layout
-  - override hydra/launcher: batched
-  - override hydra/sweeper: grid
-  - override hydra/job_logging: none
 
 command: train  # or resume, evaluate, collect, report, export
 run: null  # the folder of a run or a sweep that the command works on; report takes a list too

@@ -30,7 +30,12 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 def run_job(config: DictConfig) -> float | None:
     send_messages_to(ConsoleHandler())  # another launcher calls this in a fresh process
-    return run_command(Request.of_current_job(config))
+    try:
+        return run_command(Request.of_current_job(config))
+    except (UserError, OmegaConfBaseException) as error:
+        if launch.current.is_sweep or not launch.current.folder:
+            raise  # the sweep's other jobs go on
+        raise launch.Refusal(error) from error
 
 
 def main() -> None:
@@ -38,6 +43,7 @@ def main() -> None:
     if "--version" in sys.argv[1:]:
         print(f"rl-runner {rl_runner.__version__}")
         return
+    launch.current = launch.Launch()
     overrides = _prepare_hydra()
     try:
         status = _launch(overrides)
@@ -48,9 +54,13 @@ def main() -> None:
     sys.exit(status)
 
 
+def launch_name() -> str:
+    return f"{time.strftime('%Y-%m-%d_%H-%M-%S')}-{secrets.token_hex(3)}"
+
+
 def _prepare_hydra() -> list[str]:
     """Returns the overrides."""
-    os.environ[launch.NAME_VARIABLE] = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}-{secrets.token_hex(3)}"
+    os.environ[launch.NAME_VARIABLE] = launch_name()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach `_launch`
     # OpenMP's idle threads spin for milliseconds by default, which stalls two runs that share their cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")

@@ -54,8 +54,8 @@ def play(
             rewards.append(float(reward))
             taken, ended = taken + 1, terminated or truncated
         progress(taken, sum(rewards))
-        space = env.observation_space
-        batched = concatenate(space, observations, create_empty_array(space, len(observations)))
+        empty: Any = create_empty_array(env.observation_space, len(observations))
+        batched = concatenate(env.observation_space, observations, empty)
         yield RawEpisode(batched, np.array(actions), np.array(rewards), terminated, np.array(masks) if masked else None)
 
 

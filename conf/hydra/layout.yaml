@@ -1,36 +1,42 @@
-# @package hydra
-run:
-  dir: outputs/${oc.env:RL_RUNNER_LAUNCH}  # the time and a random tag, set by the entry point
-sweep:
-  dir: ${hydra.run.dir}
-  subdir: ${hydra.job.num}  # the default launcher appends the swept values
-output_subdir: null  # each job saves its resolved config itself, once it is known to be valid
-job:
-  name: rl-runner
-  chdir: false
-callbacks:
-  launch:
-    _target_: rl_runner.sweep.launch.LaunchCallback
-help:
-  app_name: rl-runner
-  template: |
-    rl-runner trains DQN, Double DQN and CQL, online in a Gymnasium env or offline on a Minari dataset.
+# @package _global_
+defaults:
+  - override /hydra/launcher: batched
+  - override /hydra/sweeper: grid
+  - override /hydra/job_logging: none
 
-    == Train ==
-      rl-runner                                               DQN on CartPole
-      rl-runner algo=ddqn env=lunarlander device=cuda
-      rl-runner algo=dqn env.id=my_package:MyEnv-v0 train.steps=1e5
-      rl-runner algo=cql dataset.id=mujoco/hopper/medium-v0   a Minari id, or a dataset's folder
-      rl-runner experiment=cql_cartpole                       makes its dataset on first use
-      rl-runner -m algo=dqn,ddqn algo.lr=1e-3,3e-4 'seed=range(5)'
+hydra:
+  run:
+    dir: outputs/${oc.env:RL_RUNNER_LAUNCH}  # the time and a random tag, set by the entry point
+  sweep:
+    dir: ${hydra.run.dir}
+    subdir: ${hydra.job.num}  # the default launcher appends the swept values
+  output_subdir: null  # each job saves its resolved config itself, once it is known to be valid
+  job:
+    name: rl-runner
+    chdir: false
+  callbacks:
+    launch:
+      _target_: rl_runner.sweep.launch.LaunchCallback
+  help:
+    app_name: rl-runner
+    template: |
+      rl-runner trains DQN, Double DQN and CQL, online in a Gymnasium env or offline on a Minari dataset.
 
-    == Then ==
-      rl-runner command=resume run=outputs/NAME               a run or a sweep
-      rl-runner command=evaluate run=outputs/NAME eval.video=true
-      rl-runner command=collect run=outputs/NAME dataset.id=me/cartpole-v0
-      rl-runner command=report run=outputs/NAME
-      rl-runner command=export run=outputs/NAME
+      == Train ==
+        rl-runner                                               DQN on CartPole
+        rl-runner algo=ddqn env=lunarlander device=cuda
+        rl-runner algo=dqn env.id=my_package:MyEnv-v0 train.steps=1e5
+        rl-runner algo=cql dataset.id=mujoco/hopper/medium-v0   a Minari id, or a dataset's folder
+        rl-runner experiment=cql_cartpole                       makes its dataset on first use
+        rl-runner -m algo=dqn,ddqn algo.lr=1e-3,3e-4 'seed=range(5)'
 
-    == Groups (group=choice) ==
-    $APP_CONFIG_GROUPS
-    Add `--cfg job` to a command to see every key. `--hydra-help` lists Hydra's own flags.
+      == Then ==
+        rl-runner command=resume run=outputs/NAME               a run or a sweep
+        rl-runner command=evaluate run=outputs/NAME eval.video=true
+        rl-runner command=collect run=outputs/NAME dataset.id=me/cartpole-v0
+        rl-runner command=report run=outputs/NAME
+        rl-runner command=export run=outputs/NAME
+
+      == Groups (group=choice) ==
+      $APP_CONFIG_GROUPS
+      Add `--cfg job` to a command to see every key. `--hydra-help` lists Hydra's own flags.

@@ -10,7 +10,7 @@ any:
     tau: 1.0
     double: true
     fixed_target: true
-    loss: huber
+    loss: squared  # Huber plays down rare terminations, and let CartPole's values run to 800
     quantiles: 1
     epsilon_end: 0.05
     epsilon_fraction: 0.2
@@ -23,5 +23,6 @@ online:
   algo: {lr: 5.0e-4, lr_decay: 0.9, batch_size: 128, target_every: 100, epsilon_start: 1.0}
   train: {steps: 100000, warmup: 1000}
 offline:  # warmup and epsilon are for fine-tuning
-  algo: {lr: 5.0e-4, lr_decay: 0.9, batch_size: 256, target_every: 100, epsilon_start: 0.1, loss: squared}
+  algo: {lr: 5.0e-4, lr_decay: 0.9, batch_size: 256, target_every: 100, epsilon_start: 0.1}
+  network: {hidden: [128, 128], layer_norm: true}  # without the norm, values ran into the thousands
   train: {steps: 30000, warmup: 250}

@@ -80,7 +80,7 @@ class ActorCritic(Bootstrapping):
 
     def backup(self, state: State, batch: Batch, noise: Tensors, hyper: Tensors) -> Tensor:
         next_policy = self.actor(state["weights"]["actor"], batch.next_features)
-        next_actions, log_pi = squash(*next_policy, noise["backup"])
+        next_actions, log_pi = squash(next_policy, noise["backup"])
         next_q = self.q(state["target"], batch.next_features, next_actions).amin(0)
         if self.entropy_backup:
             next_q = next_q - self.learnt(state, "temperature", hyper["temperature"]) * log_pi
@@ -88,10 +88,10 @@ class ActorCritic(Bootstrapping):
 
     def candidates(self, actor: Params, batch: Batch, noise: Tensors) -> tuple[Tensor, Tensor]:
         """The actions [samples, batch, A] whose values are pushed down, and log weights [batch, samples]."""
-        here, log_pi_here = squash(*self.actor(actor, batch.features), noise["here"])
+        here, log_pi_here = squash(self.actor(actor, batch.features), noise["here"])
         if self.penalty != "entropy":
             return here, torch.zeros_like(log_pi_here.T)
-        there, log_pi_there = squash(*self.actor(actor, batch.next_features), noise["there"])
+        there, log_pi_there = squash(self.actor(actor, batch.next_features), noise["there"])
         log_uniform = torch.full_like(log_pi_here, -self.problem.actions * math.log(2))
         log_densities = torch.cat([log_uniform, log_pi_here, log_pi_there]).T
         return torch.cat([2 * noise["uniform"] - 1, here, there]), losses.importance_log_weights(log_densities)
@@ -100,10 +100,10 @@ class ActorCritic(Bootstrapping):
         self, actor: Params, state: State, batch: Batch, noise: Tensors, hyper: Tensors
     ) -> tuple[Tensor, Tensors]:
         policy = self.actor(actor, batch.features)
-        action, log_pi = squash(*policy, noise["actor"])
+        action, log_pi = squash(policy, noise["actor"])
         goal = self.q(state["weights"]["critics"], batch.features, action[None]).amin(0)[0]
         if self.bc_warmup is not None:
-            goal = torch.where(hyper["count"] <= hyper["bc_warmup"], log_density(*policy, batch.action), goal)
+            goal = torch.where(hyper["count"] <= hyper["bc_warmup"], log_density(policy, batch.action), goal)
         temperature = self.learnt(state, "temperature", hyper["temperature"])
         loss = (batch.weight * (temperature * log_pi - goal)).mean()
         return loss, {"loss/actor": loss, "actor/entropy": -log_pi.mean(), "actor/temperature": temperature}
@@ -121,7 +121,7 @@ class ActorCritic(Bootstrapping):
         return self.actor(weights["actor"], features)[0].tanh()
 
     def explore(self, weights: Weights, features: Tensor, normal: Tensor) -> Tensor:
-        return squash(*self.actor(weights["actor"], features), normal)[0]
+        return squash(self.actor(weights["actor"], features), normal)[0]
 
     def value(self, weights: Weights, features: Tensor) -> Tensor:
         return self.q(weights["critics"], features, self.act(weights, features)[None]).amin(0)[0]

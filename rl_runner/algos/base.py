@@ -18,6 +18,10 @@ State = dict[str, Any]  # "weights", and whatever else an update carries forward
 Tensors = dict[str, Tensor]
 
 
+def shapes(weights: Weights) -> dict[str, dict[str, torch.Size]]:
+    return {name: {key: tensor.shape for key, tensor in params.items()} for name, params in weights.items()}
+
+
 class Problem(NamedTuple):
     inputs: int  # features that a network sees
     actions: int  # how many, or how many dimensions
@@ -111,6 +115,11 @@ class Algorithm(BaseModel, ABC):
 
     def hyper(self) -> dict[str, float]:
         return {key: value for key in self.PER_MEMBER if (value := getattr(self, key)) is not None}
+
+    def weight_shapes(self) -> dict[str, dict[str, torch.Size]]:
+        """Also builds the networks, which must happen before they are first traced."""
+        with torch.random.fork_rng(devices=[]):
+            return shapes(self.initial_weights())
 
     def learning_reward(self, reward: Tensor, hyper: Tensors) -> Tensor:
         clipped = reward.clamp(*self.reward_clip) if self.reward_clip else reward

@@ -92,7 +92,7 @@ def estimate_cost(algorithm: Algorithm) -> Cost:
     problem, multiplies, activations = algorithm.problem, [0], [algorithm.problem.inputs]
 
     def count(layer: nn.Module, inputs: Any, output: torch.Tensor) -> None:
-        multiplies.append(output.numel() * math.prod(layer.weight.shape[1:]))  # type: ignore[index, arg-type]
+        multiplies.append(output.numel() * math.prod(layer.weight.shape[1:]))  # type: ignore[index]
         activations.append(output.numel())
 
     outputs = problem.actions * getattr(algorithm, "quantiles", 1)

@@ -4,9 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-import torch
 from pydantic import NonNegativeInt, PositiveInt
-from torch.utils._pytree import tree_map
 
 from rl_runner.config import building, loading, recipes
 from rl_runner.config.request import Request
@@ -101,9 +99,7 @@ def _require_matching_start(job: Job) -> None:
     run = str(job.settings.train.init_from)
     start = loading.load_policy(run, job.settings.checkpoint.use)
     require_same_spaces(f"The run {run}", (start.observations, start.actions), "this job", job.task)
-    with torch.random.fork_rng(devices=[]):
-        ours = job.algorithm.initial_weights()
-    if tree_map(torch.Tensor.size, ours) != tree_map(torch.Tensor.size, start.tensors["weights"]):
+    if job.algorithm.weight_shapes() != start.algorithm.weight_shapes():
         theirs = require_runs(Path(run).expanduser())[0].config()
         raise UserError(
             f"train.init_from={run} has other networks: algo={theirs['algo']['name']} "

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from rl_runner.algos.base import shapes
 from rl_runner.config import building
 from rl_runner.config.request import Request
 from rl_runner.config.tasks import codecs
@@ -56,4 +57,6 @@ def load_policy(path: str | os.PathLike, which: str = "final") -> Policy:
     spaces = [space_from_plain(content["spaces"][key]) for key in ("observations", "actions")]
     observations, actions = codecs(spaces[0], spaces[1], settings.env)
     algorithm = building.build_algorithm(settings.algo, settings.network, "fp32", observations, actions)
+    if algorithm.weight_shapes() != shapes(content["policy"]["weights"]):
+        raise UserError(f"The weights in {run.path} do not fit the network in its config.yaml. Was either changed?")
     return Policy(algorithm, observations, actions, content["policy"])

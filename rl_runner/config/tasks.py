@@ -91,7 +91,7 @@ def env_task(env: EnvSettings) -> Task:
     )
     with make() as probe:
         task = Task(*codecs(probe.observation_space, probe.action_space, env), env, make)
-        task.time_limit = probe.spec and probe.spec.max_episode_steps
+        task.time_limit = probe.spec.max_episode_steps if probe.spec else None
         task.stack = 1 if env.action_mask else frames_per_observation(probe)
         if env.action_mask and "action_mask" not in probe.reset(seed=0)[1]:
             raise UserError(f"{env.id} gives no info['action_mask']. Use env.action_mask=false.")

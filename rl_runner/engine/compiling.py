@@ -21,6 +21,7 @@ CPU_OPTIONS: dict[str, Any] = {
     "cpp.vec_isa_ok": True,  # trust the CPU's own flags; the trial builds take seconds
     "cpp.enable_floating_point_contract_flag": "fast",
 }
+CUDA_OPTIONS: dict[str, Any] = {"deterministic": True}  # no choice by timing that would change the rounding
 
 
 def has_compiler() -> bool:
@@ -33,14 +34,16 @@ def compile_graph(graph: GraphModule, tensors: list[Tensor]) -> Callable[[], Any
         warnings.simplefilter("ignore")  # the compiler's own deprecations are no concern of a user's
         if tensors[0].is_cuda:
             return _for_cuda(graph, tensors)
-        runner = torch._C._aoti.AOTIModelContainerRunnerCpu(str(_cpu_library(graph, tensors)), 1)  # type: ignore[call-arg]
-        return partial(runner.run, tensors)  # type: ignore[attr-defined]
+        runner = torch._C._aoti.AOTIModelContainerRunnerCpu(str(_cpu_library(graph, tensors)), 1)
+        return partial(runner.run, tensors)
 
 
 def _for_cuda(graph: GraphModule, tensors: list[Tensor]) -> Callable[[], Any]:
     from torch._inductor import standalone_compile
 
-    compiled = standalone_compile(graph, tensors, dynamic_shapes="from_example_inputs")
+    compiled = standalone_compile(
+        graph, [*tensors], dynamic_shapes="from_example_inputs", options={"config_patches": CUDA_OPTIONS}
+    )
     return partial(compiled, *tensors)
 
 

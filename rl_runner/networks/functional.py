@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
@@ -26,7 +27,8 @@ class Functional:
 
     def __init__(self, make: Callable[[], nn.Module]):
         self.make = make
-        self.module = make().eval()
+        with torch.random.fork_rng(devices=[]):  # its own weights are never used
+            self.module = make().eval()
         self.trained = {name for name, param in self.module.named_parameters() if param.requires_grad}
 
     def initial_params(self) -> Params:

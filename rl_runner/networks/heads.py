@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 MakeNetwork = Callable[[int, int], nn.Module]  # from the numbers of inputs and outputs
+Gaussian = tuple[Tensor, Tensor]  # the mean and the log standard deviation
 
 
 class ActionValues(nn.Module):
@@ -23,7 +24,7 @@ class ActionValues(nn.Module):
             self.network = make(inputs, self.rows * quantiles)
 
     def forward(self, features: Tensor) -> Tensor:
-        batch = len(features)
+        batch = features.shape[0]  # len() would fix it in an export
         if self.action_input:
             actions = torch.eye(self.rows, dtype=features.dtype, device=features.device).repeat(batch, 1)
             features = torch.cat([features[:, None].expand(-1, self.rows, -1).flatten(0, 1), actions], dim=1)
@@ -47,25 +48,27 @@ class Critic(nn.Module):
 
 
 class GaussianActor(nn.Module):
-    """Features to the mean and log standard deviation of a Gaussian, before the tanh."""
+    """Features to the Gaussian that precedes the tanh."""
 
     def __init__(self, make: MakeNetwork, inputs: int, actions: int):
         super().__init__()
         self.network = make(inputs, 2 * actions)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor) -> Gaussian:
         mean, log_std = self.network(features).chunk(2, dim=-1)
         return mean, log_std.clamp(-20, 2)
 
 
-def squash(mean: Tensor, log_std: Tensor, normal: Tensor) -> tuple[Tensor, Tensor]:
+def squash(gaussian: Gaussian, normal: Tensor) -> tuple[Tensor, Tensor]:
     """The tanh-Gaussian action that standard `normal` noise gives, and its log density."""
+    mean, log_std = gaussian
     raw = mean + log_std.exp() * normal
-    gaussian = -0.5 * normal.square() - log_std - 0.5 * math.log(2 * math.pi)
+    log_normal = -0.5 * normal.square() - log_std - 0.5 * math.log(2 * math.pi)
     log_slope = 2 * (math.log(2) - raw - F.softplus(-2 * raw))  # log(1 - tanh^2), without its underflow
-    return raw.tanh(), (gaussian - log_slope).sum(-1)
+    return raw.tanh(), (log_normal - log_slope).sum(-1)
 
 
-def log_density(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:
+def log_density(gaussian: Gaussian, action: Tensor) -> Tensor:
+    mean, log_std = gaussian
     raw = action.clamp(-0.999, 0.999).atanh()  # logged actions often sit on the bounds
-    return squash(mean, log_std, (raw - mean) / log_std.exp())[1]
+    return squash(gaussian, (raw - mean) / log_std.exp())[1]

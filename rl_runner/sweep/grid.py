@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from omegaconf import OmegaConf
 
 from rl_runner.config.request import override_key
 
@@ -33,4 +32,4 @@ class Grid(BasicSweeper):
     def _algo_keys(self, choice: tuple[str, ...]) -> set[str]:
         assert self.hydra_context and self.config
         config = self.hydra_context.config_loader.load_sweep_config(self.config, list(choice))
-        return {f"algo.{key}" for key in OmegaConf.to_container(config.algo) or ()}
+        return {f"algo.{key}" for key in config.algo}

@@ -39,7 +39,7 @@ current = Launch()
 
 
 class Refusal(SystemExit):
-    """Hydra turns a callback's Exception into a warning, and carries on."""
+    """Bad input. Hydra would make a callback's Exception a warning, and preface a job's with noise."""
 
 
 class LaunchCallback(Callback):

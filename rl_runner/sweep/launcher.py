@@ -20,7 +20,7 @@ class Batched(BasicLauncher):
     train: Callable[[list[Request]], list[float]]  # gives each request's score
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> Sequence[JobReturn]:
-        assert self.config and self.hydra_context
+        assert self.config and self.hydra_context and self.task_function
         if self.config.command != "train":
             return super().launch(job_overrides, initial_job_idx)
         setup_globals()

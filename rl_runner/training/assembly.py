@@ -19,11 +19,11 @@ from rl_runner.training.learner import Learner, Source
 def initial_policy(job: Job, fresh: bool = True) -> Tree:
     """Weights and feature scaling. A run that continues from a checkpoint needs only their shapes."""
     settings = job.settings
+    with seeded_torch(settings.seed, "initialisation"):
+        weights = job.algorithm.initial_weights()
     if settings.train.init_from and fresh:
         (run,) = require_runs(Path(settings.train.init_from).expanduser())
         return Checkpoints(run.path).policy(settings.checkpoint.use)["policy"]
-    with seeded_torch(settings.seed, "initialisation"):
-        weights = job.algorithm.initial_weights()
     scaling = job.task.scaling(settings.dataset.standardize)
     return {"weights": weights, "scaling": {key: torch.from_numpy(value) for key, value in scaling.items()}}
 

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from rl_runner import interrupts
+from rl_runner.data.replay import Replay
 from rl_runner.engine import hardware, members
 from rl_runner.engine.streams import derived_seed
 from rl_runner.errors import UserError
@@ -179,7 +180,7 @@ class Training:
             scalars = metrics[index]
             if not all(map(math.isfinite, scalars.values())):
                 raise monitoring.diverged(self.step)
-            monitoring.check_values(member, scalars, collector and collector.replays.members[index])
+            monitoring.check_values(member, scalars, self._replay(index))
             scalars["speed/updates_per_second"] = updates / seconds
             if collector:
                 scalars |= {"speed/env_steps_per_second": steps / seconds, "train/epsilon": epsilons[index]}
@@ -195,6 +196,9 @@ class Training:
         if self.job.task.make_env and self.settings.eval.episodes:
             self._drop_diverged()
             self._each(lambda index, member: member.evaluate(self.evaluator, self._policy(index), self.step))
+
+    def _replay(self, index: int) -> Replay | None:
+        return self.collector.replays.members[index] if self.collector else None
 
     def _policy(self, index: int) -> Policy:
         job, learner = self.group.jobs[index], self.learner
@@ -217,7 +221,7 @@ class Training:
                 "counters": self._counters(),
                 "dataset": member.job.task.fingerprint,
             }
-            member.save(self.step, policy, collector and collector.replays.members[index], content)
+            member.save(self.step, policy, self._replay(index), content)
 
         # Old checkpoints go only once all members have the new one, so that they always share a step.
         self._each(save_member)
@@ -227,7 +231,7 @@ class Training:
         self.next_save = now + max(SAVE_SECONDS, (now - began) / SAVE_SHARE)
 
     def _restore(self, index: int, member: Member) -> None:
-        content = member.load(self.step, self.collector and self.collector.replays.members[index])
+        content = member.load(self.step, self._replay(index))
         if content["dataset"] != member.job.task.fingerprint:
             raise UserError("The dataset has changed since the checkpoint. Put it back, or train anew.")
         members.assign(members.select(self.learner.state, index), content["learner"])

@@ -111,8 +111,6 @@ class Ours:
         if statuses != ["finished"] * expected:
             raise RunFailed(f"Expected {expected} finished jobs, but their statuses are {statuses}.")
         steps = sum(job["env_steps" if self.workload.env else "updates"] for job in jobs)
-        if self.options.sweep:
-            rate = steps / seconds
-        else:  # As for the peers, steps without updates don't count.
-            rate = (steps - self.workload.warmup) / jobs[0]["train_seconds"]
+        # As for the peers, a steady rate leaves out the steps without updates.
+        rate = steps / seconds if self.options.sweep else (steps - self.workload.warmup) / jobs[0]["train_seconds"]
         return Figures(rate, seconds, megabytes, jobs, setup_seconds=min(job["setup_seconds"] for job in jobs))

@@ -1,0 +1,3 @@
+defaults: [default, _self_]
+
+id: mujoco/hopper/medium-v0

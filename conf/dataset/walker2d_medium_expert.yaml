@@ -1,0 +1,3 @@
+defaults: [default, _self_]
+
+id: [mujoco/walker2d/medium-v0, mujoco/walker2d/expert-v0]

@@ -1,0 +1,14 @@
+# @package _global_
+# Plain one-step DQN on LunarLander, and the same with one switch on at a time.
+defaults:
+  - override /env: lunarlander
+
+algo: {n_step: 1}
+train: {steps: 100000}
+eval: {episodes: 10, every: 20000}
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      variant: plain,double,n_step,dueling,prioritised,quantiles,soft_target,layer_norm
+      seed: range(5)

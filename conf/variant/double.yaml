@@ -1,0 +1,3 @@
+# @package _global_
+label: double
+algo: {double: true}

@@ -1,0 +1,3 @@
+# @package _global_
+label: dueling
+network: {dueling: true}

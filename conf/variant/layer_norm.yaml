@@ -1,0 +1,3 @@
+# @package _global_
+label: layer norm
+network: {layer_norm: true}

@@ -1,0 +1,3 @@
+# @package _global_
+label: no fixed target
+algo: {fixed_target: false}

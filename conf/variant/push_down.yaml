@@ -1,0 +1,3 @@
+# @package _global_
+label: push down only
+algo: {alpha: 0.2, penalty: push_down}

@@ -1,0 +1,3 @@
+# @package _global_
+label: quantiles
+algo: {quantiles: 16}

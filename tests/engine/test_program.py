@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+from rl_runner.engine import tracing
+from rl_runner.engine.program import build_program
+from rl_runner.engine.streams import Draw, Noise
+from tests.support import SMALL, checkpoint, result, toy
+
+CPU = torch.device("cpu")
+MODES = ("eager", "traced", "compiled")
+
+
+def test_building_a_program_changes_nothing_and_a_write_is_seen_by_later_reads():
+    def step(state):
+        before = state["x"].sum()
+        state["x"].add_(1)
+        state["change"].copy_(state["x"].sum() - before)
+
+    state = {"x": torch.zeros(3), "change": torch.zeros(())}
+    run = build_program(step, state, (), "traced")
+    assert not state["x"].any()
+    run()
+    assert state["change"] == 3
+
+
+@pytest.mark.parametrize("shape", [(1, 20, 3, 20), (2, 20, 20, 3), (2, 3, 20, 20), (1, 20, 20, 20)])
+@pytest.mark.parametrize("transposed", [(False, False), (True, False), (False, True)])
+def test_rewritten_products_are_products(shape, transposed):
+    members, rows, inner, columns = shape
+    pair = [torch.randn(members, rows, inner), torch.randn(members, inner, columns)]
+    pair = [matrix.mT.contiguous().mT if flip else matrix for matrix, flip in zip(pair, transposed, strict=True)]
+    torch.testing.assert_close(tracing.trace(torch.bmm, pair, for_compiler=True)(*pair), torch.bmm(*pair))
+
+
+def test_a_members_noise_depends_on_its_seed_and_the_step_alone():
+    draws = {"a": Draw("normal", (3,)), "b": Draw("integer", (2,))}
+    alone, together = Noise(draws, [7], "test", CPU), Noise(draws, [6, 7], "test", CPU)
+    together.prepare(0)
+    first = together.blocks["a"].clone()
+    for noise in (alone, together):
+        noise.prepare(5000)
+    assert all(torch.equal(alone.blocks[name][0], together.blocks[name][1]) for name in draws)
+    assert not torch.equal(together.blocks["a"], first)
+    assert not torch.equal(*together.blocks["a"])
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "algo=cql algo.target_every=7 algo.n_step=2 replay.prioritised=true network.dueling=true train.every=1",
+        f"algo=cql {toy('Lopsided')} algo.samples=2 algo.lagrange_threshold=1",
+    ],
+    ids=["discrete", "continuous"],
+)
+def test_the_modes_agree_across_target_copies_and_a_replay_wrap(cli, setup):
+    runs = [cli(f"{SMALL} {setup} replay.size=30 engine.mode={mode}") for mode in MODES]
+    assert "Compiling failed" not in runs[-1].text
+    eager, *others = (checkpoint(run.folder)["learner"] for run in runs)
+    for other in others:
+        torch.testing.assert_close(other, eager, rtol=1e-3, atol=1e-4)
+
+
+def test_it_trains_without_a_compiler(cli, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    monkeypatch.setattr("rl_runner.sweep.grouping.COMPILE_SECONDS", 0)
+    assert "traced" in cli(SMALL).text
+    forced = cli(f"{SMALL} engine.mode=compiled", process=True)
+    assert "Compiling failed" in forced.text
+    assert result(forced.folder)["status"] == "finished"

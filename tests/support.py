@@ -1,0 +1,48 @@
+"""What several test modules share."""
+
+import json
+from pathlib import Path
+
+import torch
+from hydra import compose, initialize_config_dir
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils._pytree import tree_leaves
+
+from rl_runner.config.jobs import plan_jobs
+from rl_runner.config.request import CONF, Request, plain
+from rl_runner.runs.checkpoints import Checkpoints
+
+ROOT = Path(__file__).parents[1]
+SMALL = "network.hidden=[16] algo.batch_size=8 train.warmup=20 train.steps=100 eval.episodes=1 eval.every=0 device=cpu"
+
+
+def toy(name):
+    return f"env.id=tests.toys:{name}-v0"
+
+
+def job(overrides):
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        config = plain(compose("config", overrides.split()))
+    return plan_jobs(Request(config, Path("unused"), []))[0]
+
+
+def result(folder):
+    return json.loads((folder / "result.json").read_text())
+
+
+def checkpoint(folder):
+    return Checkpoints(folder).policy("final")
+
+
+def weights(folder):
+    return torch.cat([leaf.flatten() for leaf in tree_leaves(checkpoint(folder)["policy"]["weights"])])
+
+
+def jobs_of(sweep):
+    return sorted(
+        (path.parent for path in sweep.rglob("result.json")), key=lambda path: (len(path.name.split("-")[0]), path)
+    )
+
+
+def curve(folder, tag):
+    return [(event.step, event.value) for event in EventAccumulator(str(folder)).Reload().Scalars(tag)]
