@@ -20,6 +20,7 @@ from rl_runner.cache import cache_folder, digest, file_lock
 CPU_OPTIONS: dict[str, Any] = {
     "cpp.vec_isa_ok": True,  # trust the CPU's own flags; the trial builds take seconds
     "cpp.enable_floating_point_contract_flag": "fast",
+    "realize_reads_threshold": 0,  # else a scalar, such as Adam's bias correction, is recomputed for each weight
 }
 CUDA_OPTIONS: dict[str, Any] = {"deterministic": True}  # no choice by timing that would change the rounding
 
