@@ -1,5 +1,7 @@
 """Ctrl-C and SIGTERM ask training to stop between two steps, where it can save."""
 
+import multiprocessing
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -34,3 +36,14 @@ def deferred() -> Iterator[None]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def die_with_parent() -> None:
+    """For a child process: as an orphan it would go on holding its runs' locks."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -11,17 +11,22 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from rl_runner.engine import members
-from rl_runner.engine.compiling import compile_graph
+from rl_runner.engine.compiling import Run, begin_compiling
 from rl_runner.engine.members import Tree
 from rl_runner.engine.tracing import trace
 
 log = logging.getLogger(__name__)
 
 
-def build_program(function: Callable[..., Any], state: Tree, inputs: tuple, mode: str) -> Callable[[], Any]:
+def build_program(function: Callable[..., Any], state: Tree, inputs: tuple, mode: str) -> Run:
     """Each call of the result does `function(state, *inputs)`, which may write to `state` alone."""
+    return begin_program(function, state, inputs, mode)()
+
+
+def begin_program(function: Callable[..., Any], state: Tree, inputs: tuple, mode: str) -> Callable[[], Run]:
+    """`build_program` in two halves, between which the compiler works in the background."""
     if mode == "eager":
-        return partial(function, state, *inputs)
+        return lambda: partial(function, state, *inputs)
     tensors, structure = tree_flatten((state, *inputs))
 
     def flat_function(*flat: Tensor) -> tuple:
@@ -29,19 +34,24 @@ def build_program(function: Callable[..., Any], state: Tree, inputs: tuple, mode
         return ()
 
     graph = trace(flat_function, tensors, for_compiler=mode == "compiled")
-    try:
-        run = compile_graph(graph, tensors) if mode == "compiled" else partial(graph.forward, *tensors)
-    except Exception as error:  # compilers fail in many ways, and the traced graph needs none
-        cause = str(error).strip().partition("\n")[0]
-        log.warning("Compiling failed, so the slower traced graph runs instead: %s", cause)
-        return build_program(function, state, inputs, "traced")
-    return _Captured(run, state) if tensors[0].is_cuda else run
+    compiled = begin_compiling(graph, tensors) if mode == "compiled" else None
+
+    def finish() -> Run:
+        try:
+            run = compiled() if compiled else partial(graph.forward, *tensors)
+        except Exception as error:  # compilers fail in many ways, and the traced graph needs none
+            cause = str(error).strip().partition("\n")[0]
+            log.warning("Compiling failed, so the slower traced graph runs instead: %s", cause)
+            return build_program(function, state, inputs, "traced")
+        return _Captured(run, state) if tensors[0].is_cuda else run
+
+    return finish
 
 
 class _Captured:
     """`run` as a CUDA graph: one launch in place of one for each kernel."""
 
-    def __init__(self, run: Callable[[], Any], state: Tree):
+    def __init__(self, run: Run, state: Tree):
         self._run = run  # the graph uses its constants
         before = tree_map(torch.clone, state)
         stream = torch.cuda.Stream()

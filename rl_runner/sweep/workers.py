@@ -2,10 +2,7 @@
 
 import logging
 import multiprocessing
-import os
-import signal
 import sys
-import threading
 import time
 from collections import Counter
 from contextlib import suppress
@@ -139,18 +136,10 @@ def _work(
     started: float,
 ) -> None:
     send_messages_to(_Forwarder(connection))
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    interrupts.die_with_parent()
     with interrupts.deferred(), suppress(KeyboardInterrupt):
         try:
             group = Group([build_job(*job) for job in jobs], active, step)
             Training(group, _device(slot), lambda *news: connection.send(("progress", *news)), started).run(True)
         except UserError as error:
             log.error("%s", error)
-
-
-def _die_with_parent() -> None:
-    """An orphan would go on holding its runs' locks."""
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))

@@ -10,7 +10,7 @@ from torch.func import vmap
 from rl_runner.algos.base import Tensors, Weights
 from rl_runner.data.replay import Replays, ReplayShape
 from rl_runner.data.transitions import CONTINUES, TERMINATED, TRUNCATED
-from rl_runner.engine.program import Port, build_program
+from rl_runner.engine.program import Port, begin_program
 from rl_runner.engine.streams import Draw, Noise, derived_seed
 from rl_runner.envs.stepping import Stepper
 from rl_runner.policy import action_port, scaled
@@ -36,7 +36,12 @@ class Collector:
         self._noise = Noise(draws | {"normal": Draw("normal", per_action)}, learner.seeds, "exploration", device)
         weights = learner.state["agent"]["weights"]
         inputs = (weights, learner.scaling, learner.hyper, self._features.tensor, self._noise.blocks)
-        self._act = build_program(vmap(self._member_act), (self._actions.tensor, self._rounds), inputs, learner.mode)
+        self._finish_program = begin_program(
+            vmap(self._member_act), (self._actions.tensor, self._rounds), inputs, learner.mode
+        )
+
+    def finish_setup(self) -> None:
+        self._act = self._finish_program()
 
     def _member_act(
         self,

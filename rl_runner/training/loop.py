@@ -98,6 +98,7 @@ class Training:
             if job.settings.offline_steps and job.settings.finetune.alpha is not None and "alpha" in job.hyper():
                 self.learner.hyper["alpha"][index] = job.settings.finetune.alpha
         self.learner.learn_from(assembly.sources(self.job, self.collector.replays.tensors, self.device))
+        self.collector.finish_setup()
 
     def _start_envs(self, index: int, member: Member, position: dict[str, Any] | None = None) -> None:
         assert self.collector
