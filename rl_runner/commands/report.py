@@ -9,5 +9,7 @@ def run(request: Request) -> None:
     folders = request.runs()
     for folder in folders:
         require_runs(folder)
+    keys = request.config["report"]
+    options = {f"report.{key}": value for key, value in keys.items() if f"report.{key}" in request.overridden}
     # A report that combines folders belongs to none of them.
-    write_report(folders, (folders[0] if len(folders) == 1 else request.folder) / "report")
+    write_report(folders, (folders[0] if len(folders) == 1 else request.folder) / "report", options)

@@ -12,6 +12,7 @@ from rl_runner.reports.settings import Setting, group_settings
 from rl_runner.reports.statistics import probability_of_beating
 from rl_runner.reports.text import natural_order
 
+TASK_KEYS = ("env.id", "env.wrappers", "dataset.id")
 MEASURE_NAMES = {"return": "final return", "estimate": "off-policy estimate"}
 
 
@@ -55,8 +56,10 @@ def _task(setting: Setting, panels: str | None) -> dict[str, str]:
     task = {
         key: value
         for key, value in setting.config.items()
-        if (key in ("env.id", "dataset.id") and value != "null") or key.startswith("env.kwargs.")
+        if (key in TASK_KEYS and value not in ("null", "[]")) or key.startswith("env.kwargs.")
     }
+    if setting.number("finetune.steps"):  # it ends online, so it competes with learning from scratch
+        task.pop("dataset.id", None)
     if panels and panels not in ("env.id", "dataset.id"):
         value = setting.config.get(panels, setting.overrides.get(panels))
         if value is not None:

@@ -1,6 +1,6 @@
 """From jobs' folders to a report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rl_runner.errors import suggestion
@@ -12,9 +12,14 @@ from rl_runner.reports.spreadsheets import write_spreadsheets
 from rl_runner.reports.terminal import print_summary
 
 
-def write_report(folders: Sequence[Path], out: Path) -> None:
-    """Compare the jobs at or below `folders` in the terminal, and in a page, CSVs and figures in `out`."""
+def write_report(folders: Sequence[Path], out: Path, options: Mapping[str, str | None] = {}) -> None:
+    """Compare the jobs at or below `folders` in the terminal, and in a page, CSVs and figures in `out`.
+
+    `options` replace the `report` keys that the jobs were launched with.
+    """
     jobs, notes = read_jobs(folders)
+    for job in jobs:
+        job.config |= options
     notes += _unknown_keys(jobs)
     rankings = rank(jobs)
     out.mkdir(parents=True, exist_ok=True)
