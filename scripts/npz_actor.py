@@ -1,4 +1,4 @@
-"""A SAC actor from an NPZ file, as a callable for `command=collect collect.policy=scripts.npz_actor.act`.
+"""A SAC actor from an NPZ file, as a callable for `command=collect collect.policy=npz_actor.act`.
 
 ACTOR names the file: two ReLU layers (w0, b0, w1, b1) and two heads (w_mean, b_mean, w_log_std, b_log_std).
 """
