@@ -109,7 +109,8 @@ import numpy as np, onnxruntime, torch
 from torch.utils._pytree import tree_leaves
 for folder in sys.argv[1:]:
     observations, expected = torch.load(f"{folder}/case.pt")
-    np.testing.assert_allclose(torch.export.load(f"{folder}/export/policy.pt2").module()(observations), expected, atol=1e-5)
+    program = torch.export.load(f"{folder}/export/policy.pt2").module()
+    np.testing.assert_allclose(program(observations), expected, atol=1e-5)
     session = onnxruntime.InferenceSession(f"{folder}/export/policy.onnx")
     feed = {port.name: leaf.numpy() for port, leaf in zip(session.get_inputs(), tree_leaves(observations), strict=True)}
     np.testing.assert_allclose(session.run(None, feed)[0], expected, atol=1e-5)

@@ -72,7 +72,8 @@ def test_an_offline_run_extends_to_the_longer_run(cli, dataset):
 
 @pytest.mark.parametrize("first", [0, 40])
 def test_fine_tuning_extends_to_the_longer_run(cli, dataset, first):
-    line = f"{SMALL} algo=cql {dataset('env=cartpole')} finetune.alpha=0 train.schedule_updates=100 train.schedule_env_steps=80"
+    line = f"{SMALL} algo=cql {dataset('env=cartpole')} finetune.alpha=0"
+    line += " train.schedule_updates=100 train.schedule_env_steps=80"
     short = cli(f"{line} finetune.steps={first}")
     cli(f"command=resume run={short.folder} finetune.steps=80")
     assert_same(short.folder, cli(f"{line} finetune.steps=80").folder)

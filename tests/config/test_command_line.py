@@ -87,15 +87,16 @@ def test_a_users_experiment(cli, tmp_path, name, content):
     assert result(run.folder)["env_steps"] == 110
 
 
+BRIEF = "algo.batch_size=4 train.warmup=4 train.steps=12 eval.episodes=1 eval.every=0 eval.max_steps=5"
+
+
 def choices(group):
     return sorted(path.stem for path in (CONF / group).glob("*.yaml"))
 
 
 @pytest.mark.parametrize("choice", [f"{group}={name}" for group in ("env", "network") for name in choices(group)])
 def test_every_env_and_network_runs(cli, choice):
-    run = cli(
-        f"algo=cql {choice} algo.batch_size=4 train.warmup=8 train.steps=16 replay.size=99 eval.episodes=1 eval.every=0 eval.max_steps=5"
-    )
+    run = cli(f"algo=cql {choice} {BRIEF} replay.size=99")
     assert result(run.folder)["updates"] > 0
 
 
@@ -112,9 +113,7 @@ def test_every_experiment_runs(cli, dataset, name):
     }
     data = dataset(stand_ins[name], steps=20 if name == "cql_atari" else 200) if name in stand_ins else ""
     extra = "finetune.steps=10" * (name == "finetune") + "dataset=hopper_medium" * (name == "mujoco")
-    run = cli(
-        f"experiment={name} {data} {extra} seed=0 algo.batch_size=4 train.warmup=4 train.steps=12 eval.episodes=1 eval.every=0 eval.max_steps=5 engine.mode=eager"
-    )
+    run = cli(f"experiment={name} {data} {extra} seed=0 {BRIEF} engine.mode=eager")
     assert {result(folder)["status"] for folder in jobs_of(run.folder)} == {"finished"}
 
 
@@ -126,10 +125,8 @@ def test_every_dataset_preset_is_valid(cli, name):
 
 
 def test_a_dataset_is_made_once(cli):
-    line = f"{SMALL} experiment=cql_cartpole dataset.make.train=[train.steps=9] dataset.make.collect=[collect.steps=50]"
-    line = line.replace("[train.steps=9]", "\"['train.steps=9']\"").replace(
-        "[collect.steps=50]", "\"['collect.steps=50']\""
-    )
+    recipe = """ "dataset.make.train=['train.steps=9']" "dataset.make.collect=['collect.steps=50']" """
+    line = f"{SMALL} experiment=cql_cartpole {recipe}"
     first, second = cli(line), cli(line)
     assert "Making the dataset" in first.text
     assert "Making the dataset" not in second.text

@@ -18,13 +18,14 @@ COMMON = "lr=2e-3 lr_decay=0.5 gamma=0.8 max_grad_norm=0.1 reward_scale=2 reward
 TARGET = f"{COMMON} tau=0.3 target_every=7"
 EXPLORATION = f"{TARGET} epsilon_start=0.5 epsilon_end=0.4 epsilon_fraction=0.9"
 ACTOR = f"{TARGET} actor_lr=2e-3 temperature=0.3 temperature_lr=1e-2 bc_warmup=50"
+LAGRANGE = f"{ACTOR} alpha=3 lagrange_threshold=9 lagrange_lr=1e-2"
 NUMBERS = {
     "algo=dqn": EXPLORATION,
     "algo=ddqn replay.prioritised=true": EXPLORATION,
     "algo=cql DISCRETE": f"{TARGET} alpha=3",
     "algo=bc DISCRETE": "lr=2e-3 lr_decay=0.5 max_grad_norm=0.1",
     "algo=sac env=pendulum algo.bc_warmup=5": ACTOR,
-    "algo=cql CONTINUOUS algo.bc_warmup=5 algo.lagrange_threshold=0.1": f"{ACTOR} alpha=3 lagrange_threshold=9 lagrange_lr=1e-2",
+    "algo=cql CONTINUOUS algo.bc_warmup=5 algo.lagrange_threshold=0.1": LAGRANGE,
 }
 
 

@@ -140,9 +140,8 @@ def test_evaluation_is_capped_in_an_env_that_never_ends(cli):
 
 def test_runaway_values_get_one_warning(cli, dataset):
     data = f"{dataset(toy('Vector'), steps=10)} {toy('Vector')}"
-    run = cli(
-        f"{SMALL} algo=cql algo.alpha=0 algo.double=false {data} {FAST} algo.target_every=1 network.hidden=[32,32] algo.lr=0.3 train.steps=300"
-    )
+    reckless = "algo.lr=0.3 algo.target_every=1 network.hidden=[32,32] network.layer_norm=false"
+    run = cli(f"{SMALL} algo=cql algo.alpha=0 algo.double=false {data} {reckless} train.steps=300")
     assert run.text.count("it is diverging") == 1
 
 
@@ -186,7 +185,8 @@ OTHERS = {
     "algo=cql": [f"algo.penalty={penalty}" for penalty in ("rho", "down_up", "push_down")],
     "algo=cql env=pendulum": ["algo.penalty=rho", "algo.max_q_backup=true", "algo.bc_warmup=3", "precision=bf16"],
 }
-BRIEF = f"{SMALL} network.layer_norm=false train.steps=30 train.every=1 algo.target_every=3 eval.episodes=0 engine.mode=eager"
+BRIEF = f"{SMALL} train.steps=30 train.every=1 algo.target_every=3 eval.episodes=0 engine.mode=eager"
+BRIEF += " network.layer_norm=false"
 
 
 def outcomes(cli, base, switch_sets):
