@@ -90,9 +90,9 @@ def _launch(overrides: list[str]) -> int:
             return status
     except (HydraException, OmegaConfBaseException) as error:
         return _refuse(arguments.explain(error, overrides))
-    trained = [current.folder] if current.command == "train" and current.folder else current.resumed
-    finished = [conclude(folder, current.is_sweep) for folder in trained]
-    return status or (0 if all(finished) else FAILED)
+    trained = current.folder if current.command == "train" else current.resumed
+    all_finished = not trained or conclude(trained, current.is_sweep)
+    return status or (0 if all_finished else FAILED)
 
 
 def _refuse(problem: str) -> int:

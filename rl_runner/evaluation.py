@@ -10,7 +10,7 @@ import torch
 
 from rl_runner import interrupts
 from rl_runner.engine import members
-from rl_runner.engine.streams import derived_seed, generator
+from rl_runner.engine.streams import derived_seed, generator, seeded_globals
 from rl_runner.envs.stepping import Stepper
 from rl_runner.policy import BatchedPolicy, Policy, random_action
 from rl_runner.settings import EvalSettings
@@ -50,7 +50,8 @@ class Evaluator:
         steppers, self._steppers = self._steppers or [self.task.stepper() for _ in range(self.width)], []
         rollouts = [Rollout() for _ in range(self.settings.episodes)]
         waiting = ((rollout, derived_seed(seed, "evaluation", step, i)) for i, rollout in enumerate(rollouts))
-        self._play(batched, steppers, waiting, generator(seed, "evaluation actions", step))
+        with seeded_globals(derived_seed(seed, "evaluation globals", step)):
+            self._play(batched, steppers, waiting, generator(seed, "evaluation actions", step))
         self._steppers = steppers
         return rollouts
 
@@ -93,7 +94,7 @@ class Evaluator:
 
     def close(self) -> None:
         for stepper in self._steppers:
-            stepper.env.close()
+            stepper.close()
 
 
 def returns_to_go(rewards: list[float], gamma: float) -> np.ndarray:

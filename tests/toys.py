@@ -130,6 +130,15 @@ class BreaksSometimes(Vector):
             raise RuntimeError("the simulator broke")
         return 0.0
 
+    def close(self):
+        if getattr(self, "is_doomed", False):
+            raise RuntimeError("and it can't be closed")
+
+
+class GlobalNoise(Vector):
+    def observe(self):
+        return np.random.uniform(-1, 1, 3).astype(np.float32)
+
 
 class Unrepeatable(Vector):
     def observe(self):
@@ -152,10 +161,11 @@ class FourierNetwork(nn.Module):
     def __init__(self, inputs, outputs, width):
         super().__init__()
         self.register_buffer("frequencies", torch.randn(inputs, width))
+        self.register_buffer("order", torch.randperm(width))
         self.output = nn.Linear(width, outputs)
 
     def forward(self, features):
-        return self.output(torch.sin(features @ self.frequencies))
+        return self.output(torch.sin(features @ self.frequencies)[:, self.order])
 
 
 def lean(observation):

@@ -12,6 +12,7 @@ from rl_runner.algos import losses
 from rl_runner.algos.base import Bootstrapping, State, Step, Tensors, Weights
 from rl_runner.batch import Batch
 from rl_runner.engine.streams import Draw
+from rl_runner.errors import UserError
 from rl_runner.networks.functional import Functional, Params
 from rl_runner.networks.heads import Critic, GaussianActor, log_density, squash
 
@@ -35,6 +36,10 @@ class ActorCritic(Bootstrapping):
     penalty: losses.Penalty = "entropy"
     lagrange_threshold: float | None = None
     lagrange_lr: PositiveFloat | None = None
+
+    def model_post_init(self, context: object) -> None:
+        if self.lagrange_threshold is not None and not (self.alpha and self.lagrange_lr):
+            raise UserError("algo.lagrange_threshold needs algo.alpha and algo.lagrange_lr above 0.")
 
     def update(self, state: State, batch: Batch, noise: Tensors, hyper: Tensors) -> Step:
         """Every gradient is taken at the state before the update."""

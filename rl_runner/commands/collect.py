@@ -1,13 +1,10 @@
 """Write a Minari dataset from a policy, a replay or flat arrays."""
 
 import logging
-import random
 from collections.abc import Iterable
 from pathlib import Path
 
 import gymnasium as gym
-import numpy as np
-import torch
 from hydra.utils import get_method
 from pydantic import NonNegativeInt
 
@@ -23,7 +20,7 @@ from rl_runner.data.raw import RawEpisode
 from rl_runner.data.replay import Replay
 from rl_runner.data.writing import write_dataset
 from rl_runner.engine import hardware
-from rl_runner.engine.streams import derived_seed
+from rl_runner.engine.streams import derived_seed, seeded_globals, seeded_torch
 from rl_runner.errors import UserError
 from rl_runner.runs.checkpoints import Checkpoints
 from rl_runner.runs.display import ProgressDisplay
@@ -52,7 +49,8 @@ def run(request: Request) -> None:
     elif source == "replay":
         _from_replay(request.runs()[0], target.id)
     else:
-        _from_acting(request, settings, source, target.id, target.seed)
+        with seeded_globals(derived_seed(target.seed, "globals")), seeded_torch(target.seed, "collection"):
+            _from_acting(request, settings, source, target.id, target.seed)
 
 
 def _from_arrays(request: Request, settings: CollectSettings, name: str) -> None:
@@ -88,7 +86,7 @@ def _from_acting(request: Request, settings: CollectSettings, source: str, name:
         choose = policy
     else:
         task = _configured_env(request)
-        choose = _users_policy(settings.policy, seed) if source == "callable" else None
+        choose = _users_policy(settings.policy) if source == "callable" else None
     if task.actions.discrete and settings.noise > 1:
         raise UserError(f"collect.noise is a probability for discrete actions, so {settings.noise} is too high.")
     choose = collecting.with_noise(choose, task.actions, settings.noise, seed)
@@ -104,11 +102,9 @@ def _configured_env(request: Request) -> Task:
     return env_task(validated(EnvSettings, env, "env"))
 
 
-def _users_policy(name: str | None, seed: int) -> collecting.Choose:
+def _users_policy(name: str | None) -> collecting.Choose:
     if not name:
         raise UserError("collect.source=callable needs collect.policy=my_module.act.")
-    for seed_generator in (random.seed, np.random.seed, torch.manual_seed):
-        seed_generator(derived_seed(seed, "callable"))
     logging.getLogger("hydra.utils").disabled = True  # it logs the error that it raises
     try:
         function = get_method(name.replace(":", "."))

@@ -41,8 +41,20 @@ def announce(groups: list[list[Job]]) -> None:
             log.info("  and %d more kinds of group", len(kinds) - LISTED_GROUPS)
         for summary in dict.fromkeys(task.episodes.summary() for task in {j.task for j in jobs} if task.datasets):
             log.info("Data     %s", summary)
-    for note in dict.fromkeys(note for job in jobs for note in job.task.notes):
-        log.info("%s", note)
+    for note in dict.fromkeys(note for job in jobs for note in notes(job)):
+        log.warning("%s", note)
+
+
+def notes(job: Job) -> list[str]:
+    settings, found = job.settings, list(job.task.notes)
+    if not settings.total_updates:
+        found.append(f"Nothing will be learnt: the run ends within train.warmup={settings.train.warmup}.")
+    if settings.total_updates > int(settings.train.schedule_updates) and (decay := job.algorithm.lr_decay):
+        found.append(
+            f"The schedule of the first launch leaves the added steps {1 - decay:.0%} of the learning rate. "
+            "For a fresh schedule, start a run with train.init_from."
+        )
+    return found
 
 
 def _what(job: Job) -> str:

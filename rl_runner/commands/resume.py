@@ -49,20 +49,19 @@ def run(request: Request) -> None:
     if others:
         raise UserError("command=resume takes one folder.")
     runs = require_runs(folder)
-    continue_runs(runs, changes, on_start=lambda: launch.current.resumed.append(folder))
+    launch.current.resumed = folder
+    continue_runs(runs, changes)
 
 
-def continue_runs(runs: list[RunFolder], changes: dict[tuple[str, str], Any], on_start: Any = None) -> None:
+def continue_runs(runs: list[RunFolder], changes: dict[tuple[str, str], Any]) -> None:
     hardware.use_threads(1)  # a forked worker hangs if its parent has started a thread pool
     launched: dict[str | None, list[Job]] = defaultdict(list)
     for folder in runs:
         with folder.locked():
             job = on_device(build_job(_changed(folder, changes), folder.path))
         launched[job.settings.engine.group].append(job)
-    groups = [group for jobs in launched.values() for group in _regroup(jobs)]
+    groups = [group for jobs in launched.values() for group in _regroup(jobs, is_alone=len(runs) == 1)]
     active = [[group.jobs[index] for index in group.active] for group in groups]
-    if on_start:
-        on_start()
     if not groups:
         log.info("Everything there has finished. To train for longer, add train.steps=<the new total>.")
         return
@@ -90,14 +89,28 @@ def _changed(folder: RunFolder, changes: dict[tuple[str, str], Any]) -> Settings
     return after
 
 
-def _regroup(jobs: list[Job]) -> list[Group]:
+def _steps_taken(result: dict[str, Any], settings: Settings) -> int:
+    return result["env_steps"] + min(result["updates"], settings.offline_steps)
+
+
+def _regroup(jobs: list[Job], is_alone: bool) -> list[Group]:
     """The unfinished jobs go on together from a step that they all saved. A failed one tries again alone."""
     steps, failed = {}, []
     for index, job in enumerate(jobs):
         result, checkpoints = job.folder.result(), Checkpoints(job.folder.path)
-        if result["status"] != "finished" or max(checkpoints.steps(), default=0) < job.settings.total_steps:
+        is_finished = result["status"] == "finished"
+        if is_finished and _steps_taken(result, job.settings) >= job.settings.total_steps:
+            continue
+        try:
+            if is_finished and not checkpoints.steps():
+                raise UserError(f"{job.folder.path} has no checkpoint left to extend.")
             steps[index] = checkpoints.sound_steps()
             failed += [index] * (result["status"] == "failed")
+        except UserError as error:
+            if is_finished or is_alone:
+                raise
+            log.error("%s", error)  # the rest of the sweep goes on
+            job.folder.mark("failed", error=str(error))
     together = [index for index in steps if index not in failed]
     common = set.intersection(*(set(steps[index]) for index in together)) if together else set()
     groups = []

@@ -82,7 +82,7 @@ def _create_folder(job: Job, overrides: list[str]) -> None:
         (job.folder.path / ".launch").write_text(os.environ.get(launch.NAME_VARIABLE, ""))
     except OSError as error:
         raise UserError(f"Can't write to {job.folder.path}: {error.strerror}. Set hydra.run.dir.") from error
-    for line in [*messages.opening_lines(job), *job.task.notes]:
+    for line in [*messages.opening_lines(job), *messages.notes(job)]:
         job.folder.log(line)
 
 

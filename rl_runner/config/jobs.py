@@ -12,7 +12,7 @@ from rl_runner.config.tasks import build_task, require_same_spaces
 from rl_runner.config.validation import validated
 from rl_runner.data.locations import is_folder
 from rl_runner.errors import UserError
-from rl_runner.runs.folder import RunFolder, require_runs
+from rl_runner.runs.folder import RunFolder
 from rl_runner.settings import DatasetSettings, EnvSettings, Section, Settings
 from rl_runner.task import Task
 from rl_runner.training.job import Cost, Job
@@ -47,6 +47,9 @@ def plan_jobs(request: Request) -> list[Job]:
     _, config = task_and_config(request.config)
     values = {key: value for key, value in config.items() if key not in NOT_FOR_TRAINING}
     settings = validated(Settings, values)
+    if start := settings.train.init_from:  # absolute, so that a resume can start from any folder
+        train = settings.train.model_copy(update={"init_from": str(loading.only_run(start).path.absolute())})
+        settings = settings.model_copy(update={"train": train})
     seeds = validated(Seeds, {"seeds": config["seeds"]}).seeds
     if seeds is None:
         jobs = [build_job(settings, request.folder)]
@@ -100,7 +103,7 @@ def _require_matching_start(job: Job) -> None:
     start = loading.load_policy(run, job.settings.checkpoint.use)
     require_same_spaces(f"The run {run}", (start.observations, start.actions), "this job", job.task)
     if job.algorithm.weight_shapes() != start.algorithm.weight_shapes():
-        theirs = require_runs(Path(run).expanduser())[0].config()
+        theirs = RunFolder(Path(run)).config()
         raise UserError(
             f"train.init_from={run} has other networks: algo={theirs['algo']['name']} "
             f"network.hidden={theirs['network'].get('hidden')}. Use its algorithm's family and its network settings."

@@ -6,7 +6,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from rl_runner.config.request import CONF
-from rl_runner.errors import UserError
+from rl_runner.errors import UserError, suggestion
 from rl_runner.task import Task
 
 LARGE_IMAGE = 36  # the smallest side that the Nature network's convolutions accept
@@ -32,10 +32,22 @@ def for_image(image: tuple[int, int, int] | None) -> Config:
     return load("recipe/images")["large" if min(image[1:]) >= LARGE_IMAGE else "small"] if image else {}
 
 
+def _automatic_keys(section: str) -> list[str]:
+    files = {"algo": [f"algo/keys/{name}" for name in ("common", "target", "discrete", "continuous")] + ["algo/cql"]}
+    files["network"] = ["network/default"]
+    sections = [load(name) for name in files[section]] if section in files else [load("config").get(section, {})]
+    return [key for keys in sections for key, value in keys.items() if value == "auto"]
+
+
 def filled(config: Config, task: Task, env_recipe: Config) -> Config:
     for section, values in env_recipe.items():
         if not isinstance(config.get(section), dict) or not isinstance(values, dict):
             raise UserError(f"env.recipe.{section} should be a section of the config, such as algo or train.")
+        for key in set(values) - set(_automatic_keys(section)):
+            name, valid = f"env.recipe.{section}.{key}", _automatic_keys(section)
+            raise UserError(
+                f"{name} is not a key that defaults to auto, so a recipe can't set it.{suggestion(key, valid)}"
+            )
     general = load("recipe/discrete" if task.actions.discrete else "recipe/continuous")
     layers = [general["any"], general["offline" if task.datasets else "online"]]
     layers.append(for_image(task.observations.image))

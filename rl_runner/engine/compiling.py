@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import platform
 import shutil
 import signal
 import sys
@@ -14,13 +15,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.fx import GraphModule
 
 from rl_runner import interrupts
 from rl_runner.cache import cache_folder, digest, file_lock
+from rl_runner.engine import hardware
 
 Run = Callable[[], Any]
 CPU_OPTIONS: dict[str, Any] = {
@@ -43,7 +44,7 @@ def begin_compiling(graph: GraphModule, tensors: list[Tensor]) -> Callable[[], R
         return partial(_for_cuda, graph, tensors)
     # Kept between runs, so that a later one needs neither the compiler nor its imports.
     options = CPU_OPTIONS | {"cpp.threads": torch.get_num_threads()}
-    machine = (torch.__version__, np.show_config("dicts")["SIMD Extensions"], options)
+    machine = (torch.__version__, hardware.cpu_model(), platform.libc_ver(), options)
     constants = [getattr(graph, node.target).tolist() for node in graph.graph.find_nodes(op="get_attr")]
     layout = [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in tensors]
     library = cache_folder() / "compiled" / f"{digest((graph.code, constants, layout, machine))}.so"
@@ -79,10 +80,11 @@ def _build_library(graph: GraphModule, tensors: list[Tensor], options: dict[str,
         return
     with file_lock(library.name, "the same compiled step"), _no_warnings():
         if not library.exists():
-            from torch._inductor import aot_compile
+            from torch._inductor import aot_compile, config
 
+            known = config.get_config_copy()  # older releases lack some of the options
             library.parent.mkdir(parents=True, exist_ok=True)
-            built = aot_compile(graph, tuple(tensors), options=dict(options))
+            built = aot_compile(graph, tuple(tensors), options={k: v for k, v in options.items() if k in known})
             with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
                 Path(shutil.copy(str(built), scratch)).replace(library)
 

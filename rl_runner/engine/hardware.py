@@ -2,13 +2,16 @@
 
 import ctypes
 import platform
+import sys
 from functools import cache
+from pathlib import Path
 
 import torch
 
 from rl_runner.errors import UserError
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # glibc's malloc.h
+_thread_counts: set[int] = set()
 
 
 @cache
@@ -20,6 +23,21 @@ def cores() -> int:
 def use_threads(threads: int) -> None:
     cores()  # remembered before it is overwritten
     torch.set_num_threads(threads)
+    _thread_counts.add(threads)
+
+
+def can_fork() -> bool:
+    """A fork shares the imports' time and memory, but survives neither macOS nor a thread pool."""
+    return sys.platform == "linux" and _thread_counts <= {1}
+
+
+@cache
+def cpu_model() -> tuple[str, ...]:
+    """Its name and instruction sets. Compiled code is for this very CPU, and a cache can be shared."""
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().partition("\n\n")[0].splitlines() if info.exists() else []
+    values = [line.partition(":")[2].strip() for line in lines if line.startswith(("model name", "flags", "Features"))]
+    return (*values, platform.machine())
 
 
 def require_device(kind: str, index: int | None) -> None:
@@ -38,7 +56,7 @@ def chosen_device(type: str, index: int | None) -> torch.device:
 
 
 def describe(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else cpu_model()[0]
 
 
 def prepare(device: torch.device, precision: str, threads: int) -> None:

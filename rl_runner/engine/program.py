@@ -1,5 +1,6 @@
 """A function that works in place on fixed tensors, run eagerly, traced or compiled."""
 
+import gc
 import logging
 from collections.abc import Callable
 from functools import partial
@@ -43,30 +44,28 @@ def begin_program(function: Callable[..., Any], state: Tree, inputs: tuple, mode
             cause = str(error).strip().partition("\n")[0]
             log.warning("Compiling failed, so the slower traced graph runs instead: %s", cause)
             return build_program(function, state, inputs, "traced")
-        return _Captured(run, state) if tensors[0].is_cuda else run
+        return _captured(run, state) if tensors[0].is_cuda else run
 
     return finish
 
 
-class _Captured:
+def _captured(run: Run, state: Tree) -> Run:
     """`run` as a CUDA graph: one launch in place of one for each kernel."""
-
-    def __init__(self, run: Run, state: Tree):
-        self._run = run  # the graph uses its constants
-        before = tree_map(torch.clone, state)
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(2):  # libraries allocate and tune on first use, which a capture does not allow
-                run()
-        torch.cuda.current_stream().wait_stream(stream)
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, stream=stream):
+    before, stream, graph = tree_map(torch.clone, state), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(2):  # libraries allocate and tune on first use, which a capture does not allow
             run()
-        members.assign(state, before)
-
-    def __call__(self) -> None:
-        self._graph.replay()
+    torch.cuda.current_stream().wait_stream(stream)
+    members.assign(state, before)
+    gc.collect()  # an earlier graph that was freed during the capture would break it
+    try:
+        with torch.cuda.graph(graph, stream=stream):
+            run()
+    except RuntimeError as error:
+        log.warning("The step can't be a CUDA graph, so it is slower: %s", str(error).partition("\n")[0])
+        return run
+    return lambda kept_for_its_constants=run: graph.replay()
 
 
 class Port:

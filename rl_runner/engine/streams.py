@@ -5,6 +5,7 @@ that a checkpoint needs.
 """
 
 import math
+import random
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -33,6 +34,19 @@ def seeded_torch(seed: int, purpose: str) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derived_seed(seed, purpose))
         yield
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """For envs and policies that draw from Python's or NumPy's global generator."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 class Draw(NamedTuple):

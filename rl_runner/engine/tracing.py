@@ -1,6 +1,7 @@
 """A function of tensors as a graph of ATen operations, with the rewrites that make it fast."""
 
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -42,9 +43,19 @@ def fused_product(left: Tensor, right: Tensor) -> Tensor:
     return plain_product(left, right)
 
 
+def _written_by(node: Node) -> Iterator[Node]:
+    """The tensor that an in-place operation changes, and those that it is a view of."""
+    is_aliased = isinstance(node.target, torch._ops.OpOverload) and node.is_impure()
+    while is_aliased and isinstance(node.args[0], Node):
+        node = node.args[0]
+        yield node
+        is_aliased = getattr(node.target, "is_view", False) or node.target in (*RESHAPES, operator.getitem)
+
+
 def simplify(graph: GraphModule) -> None:
     """Drop reshapes that change nothing, and compute what repeats once."""
     seen: dict[str, Node] = {}
+    written = {base for node in graph.graph.nodes for base in _written_by(node)}
     for node in list(graph.graph.nodes):
         if not isinstance(node.target, torch._ops.OpOverload):
             continue
@@ -53,6 +64,8 @@ def simplify(graph: GraphModule) -> None:
             continue
         if node.target in RESHAPES and node.meta["val"].shape == node.args[0].meta["val"].shape:
             twin = node.args[0]
+        elif node in written:
+            continue
         else:
             twin = seen.setdefault(repr((node.target, node.args, node.kwargs)), node)
         if twin is not node:

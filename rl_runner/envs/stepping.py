@@ -1,6 +1,7 @@
 """One env, stepped in features and action indices, that can be put back where it was."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import gymnasium as gym
@@ -32,6 +33,10 @@ class Stepper:
         self.episode_return += reward
         self.features = self._encode(observation, info.get("action_mask"))
         return self.features, reward, terminated, truncated
+
+    def close(self) -> None:
+        with suppress(Exception):  # a simulator that has died may raise again, when nothing is at stake
+            self.env.close()
 
     @property
     def episode_length(self) -> int:

@@ -30,15 +30,15 @@ class Functional:
         with torch.random.fork_rng(devices=[]):  # its own weights are never used
             self.module = make().eval()
         self.trained = {name for name, param in self.module.named_parameters() if param.requires_grad}
+        self.discrete = {name: b.dtype for name, b in self.module.named_buffers() if not b.is_floating_point()}
 
     def initial_params(self) -> Params:
-        """Fresh weights. Float buffers come along, because they can depend on the seed too."""
+        """Fresh weights. Buffers come along, as floats with no gradient, since they can depend on the seed."""
         module = self.make()
         tensors = {**dict(module.named_parameters()), **dict(module.named_buffers())}
-        return {name: tensor.detach() for name, tensor in tensors.items() if tensor.is_floating_point()}
+        return {name: tensor.detach().float() for name, tensor in tensors.items()}
 
     def __call__(self, params: Params, *inputs: Tensor) -> Any:
-        device = inputs[0].device
-        tensors = {name: buffer.to(device) for name, buffer in self.module.named_buffers() if name not in params}
-        tensors |= {name: value if name in self.trained else value.detach() for name, value in params.items()}
+        tensors = {name: value if name in self.trained else value.detach() for name, value in params.items()}
+        tensors |= {name: tensors[name].round().to(dtype) for name, dtype in self.discrete.items()}
         return functional_call(self.module, tensors, inputs)

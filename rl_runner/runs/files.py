@@ -24,8 +24,8 @@ def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
+def write_text(path: Path, text: str, durable: bool = False) -> None:
+    with replacing(path, durable) as file:
         file.write(text.encode())
 
 

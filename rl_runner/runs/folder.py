@@ -26,6 +26,10 @@ RESULT_KEYS = (
 PACKAGES = ("torch", "gymnasium", "minari", "hydra-core", "numpy", "tensorboard")
 
 
+class LockedError(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -47,22 +51,28 @@ class RunFolder:
         try:
             held = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
-            raise UserError(f"Another process is writing {self.path}. Wait for it, or stop it.") from None
+            raise LockedError(f"Another process is writing {self.path}. Wait for it, or stop it.") from None
         with held:
             yield
 
     def write_config(self, config: dict[str, Any]) -> None:
         text = yaml.dump(config, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
-        write_text(self.path / "config.yaml", text)
+        write_text(self.path / "config.yaml", text, durable=True)
 
     def config(self) -> dict[str, Any]:
-        return yaml.load((self.path / "config.yaml").read_bytes(), yaml.CSafeLoader)
+        try:
+            return dict(yaml.load((self.path / "config.yaml").read_bytes(), yaml.CSafeLoader))
+        except (yaml.YAMLError, TypeError, ValueError) as error:
+            raise UserError(f"{self.path / 'config.yaml'} is damaged: {' '.join(str(error).split())}") from error
 
     def write_result(self, **values: Any) -> None:
         write_json(self.path / "result.json", dict.fromkeys(RESULT_KEYS) | values)
 
     def result(self) -> dict[str, Any]:
-        return json.loads((self.path / "result.json").read_bytes())
+        try:
+            return json.loads((self.path / "result.json").read_bytes())
+        except ValueError:  # a power cut can leave it empty; a resume writes it anew
+            return dict.fromkeys(RESULT_KEYS) | {"status": "running"}
 
     def mark(self, status: str, **values: Any) -> None:
         self.write_result(**(self.result() | {"status": status} | values))

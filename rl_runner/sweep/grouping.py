@@ -43,7 +43,8 @@ def workers(job: Job) -> int:
     if device.type == "cpu":
         by_memory = int(MEMORY_SHARE * psutil.virtual_memory().available // job.memory_bytes)
         return max(1, min(hardware.cores(), by_memory)) if asked == "auto" else asked
-    return torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1
+    cards = torch.cuda.device_count() if device.type == "cuda" and device.index is None else 1
+    return cards if asked == "auto" else min(cards, asked)
 
 
 def on_device(job: Job) -> Job:
@@ -73,20 +74,20 @@ def _shape(job: Job) -> str:
 def _free_memory(job: Job) -> float:
     """For one group, once the dataset is in place."""
     device = job.settings.device
-    free = psutil.virtual_memory().available
+    on_host, on_card = psutil.virtual_memory().available, math.inf  # a card's replay is on the host too
     if device.type == "cuda":
         on_card = torch.cuda.mem_get_info(device.index or 0)[0]
-        dataset = 2 * job.task.episodes.features.nbytes if job.task.datasets else 0
-        require_memory("The dataset on the GPU", dataset / 2, "Use part of it with dataset.fraction.", on_card)
-        free = min(free, on_card - dataset / 2)
+        dataset = job.task.episodes.features.nbytes if job.task.datasets else 0
+        require_memory("The dataset on the GPU", dataset, "Use part of it with dataset.fraction.", on_card)
+        on_card -= dataset
     replay = job.memory_bytes - job.cost.weight_bytes - job.cost.activation_bytes
     what, fix = max(
         (replay, "its replay", "replay.size"),
         (job.cost.weight_bytes, "its network", "network.hidden"),
         (job.cost.activation_bytes, "its batch", "algo.batch_size"),
     )[1:]
-    require_memory(f"One job, mostly for {what},", job.memory_bytes, f"Lower {fix}.", free)
-    return MEMORY_SHARE * free / (workers(job) if device.type == "cpu" else 1)
+    require_memory(f"One job, mostly for {what},", job.memory_bytes, f"Lower {fix}.", min(on_host, on_card))
+    return MEMORY_SHARE * min(on_host / workers(job), on_card)
 
 
 def _split(batch: list[Job], rivals: int) -> list[list[Job]]:

@@ -8,7 +8,6 @@ from typing import Any
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from rl_runner.errors import UserError
 from rl_runner.runs.folder import find_runs
 
 NAME_VARIABLE = "RL_RUNNER_LAUNCH"  # in the environment, so that every worker and cluster task has it
@@ -20,7 +19,7 @@ class Launch:
     command: str = ""
     is_sweep: bool = False
     new_folders: list[Path] = field(default_factory=list)
-    resumed: list[Path] = field(default_factory=list)
+    resumed: Path | None = None
 
     def begin(self, folder: str, command: str, is_sweep: bool) -> None:
         self.folder, self.command, self.is_sweep = Path(folder).absolute(), command, is_sweep
@@ -56,5 +55,9 @@ class LaunchCallback(Callback):
         path = Path(str(folder))
         if config.command == "train" and path.is_dir() and find_runs(path):
             problem = f"{folder} already holds a run. Choose another folder, or continue it with command=resume."
-            raise Refusal(UserError(problem))
+            raise Refusal(problem)
         current.begin(str(folder), config.command, is_sweep)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refusal(f"Can't make the folder {folder}: {error.strerror}. Set hydra.run.dir.") from error

@@ -1,8 +1,8 @@
 """Train groups here, or in worker processes spread over the cores and the GPUs, under one progress display."""
 
+import gc
 import logging
 import multiprocessing
-import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -15,8 +15,9 @@ import torch
 
 from rl_runner import interrupts
 from rl_runner.config.jobs import build_job
-from rl_runner.errors import UserError
+from rl_runner.engine import hardware
 from rl_runner.runs.display import ProgressDisplay, send_messages_to
+from rl_runner.runs.folder import LockedError
 from rl_runner.settings import Settings
 from rl_runner.sweep.grouping import workers
 from rl_runner.training.loop import Group, Training
@@ -40,6 +41,7 @@ def train_groups(groups: list[Group], setup_seconds: float, in_sweep: bool) -> N
                 else:
                     device, progress = _device(slots[number][0]), partial(display.update, number)
                     Training(group, device, progress, time.time() - setup_seconds).run(in_sweep)
+                    gc.collect()  # its replays and graphs are held in cycles, and the next group needs the room
 
 
 def _slots(group: Group) -> list[Slot]:
@@ -66,8 +68,7 @@ class _Pool:
     def __init__(self, groups: list[Group], slots: list[list[Slot]], display: ProgressDisplay, setup: float):
         self.groups, self.slots, self.display, self.setup_seconds = groups, slots, display, setup
         self.running: dict[Any, tuple[int, Slot, Any]] = {}
-        # A fork shares the imports' time and memory, but neither CUDA nor macOS survives one.
-        can_fork = sys.platform == "linux" and not torch.cuda.is_initialized()
+        can_fork = hardware.can_fork() and all(kind == "cpu" for options in slots for kind, _ in options)
         self.context: Any = multiprocessing.get_context("fork" if can_fork else "spawn")
 
     def run(self) -> None:
@@ -141,5 +142,5 @@ def _work(
         try:
             group = Group([build_job(*job) for job in jobs], active, step)
             Training(group, _device(slot), lambda *news: connection.send(("progress", *news)), started).run(True)
-        except UserError as error:
+        except LockedError as error:  # the jobs are another process's to mark
             log.error("%s", error)

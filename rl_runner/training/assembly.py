@@ -6,12 +6,11 @@ from typing import Any
 import torch
 
 from rl_runner.data.sampling import Order, Sampler
-from rl_runner.data.transitions import Transitions, from_episodes
+from rl_runner.data.transitions import Transitions
 from rl_runner.engine import members
 from rl_runner.engine.members import Tree
 from rl_runner.engine.streams import seeded_torch
 from rl_runner.runs.checkpoints import Checkpoints
-from rl_runner.runs.folder import require_runs
 from rl_runner.training.job import Job
 from rl_runner.training.learner import Learner, Source
 
@@ -22,8 +21,7 @@ def initial_policy(job: Job, fresh: bool = True) -> Tree:
     with seeded_torch(settings.seed, "initialisation"):
         weights = job.algorithm.initial_weights()
     if settings.train.init_from and fresh:
-        (run,) = require_runs(Path(settings.train.init_from).expanduser())
-        return Checkpoints(run.path).policy(settings.checkpoint.use)["policy"]
+        return Checkpoints(Path(settings.train.init_from)).policy(settings.checkpoint.use)["policy"]
     scaling = job.task.scaling(settings.dataset.standardize)
     return {"weights": weights, "scaling": {key: torch.from_numpy(value) for key, value in scaling.items()}}
 
@@ -45,17 +43,16 @@ def make_learner(jobs: list[Job], device: torch.device, fresh: bool) -> Learner:
     )
 
 
-def sources(job: Job, replay: Transitions | None, device: torch.device) -> dict[str, Source]:
+def sources(job: Job, dataset: Transitions | None, replay: Transitions | None) -> dict[str, Source]:
     """The dataset alone, the replay alone, or both while fine-tuning."""
     settings, batch = job.settings, job.algorithm.batch_size
     order: Order = "prioritised" if settings.replay.prioritised else "uniform"
     found, from_dataset = {}, 0
-    if settings.offline_steps:
+    if dataset is not None:
         from_dataset = batch if replay is None else int(batch * settings.finetune.dataset_share)
-    if from_dataset:
-        store = from_episodes(job.task.episodes, device)
-        rows = len(store.rewards)
-        found["dataset"] = Source(Sampler(from_dataset, rows, order, initial_rows=rows), store, shared=True)
+    if dataset is not None and from_dataset:
+        rows = len(dataset.rewards)
+        found["dataset"] = Source(Sampler(from_dataset, rows, order, initial_rows=rows), dataset, shared=True)
     if replay is not None:
         train = settings.train
         sampler = Sampler(

@@ -124,4 +124,4 @@ class Collector:
 
     def stop(self, member: int) -> None:
         for stepper in self._steppers.pop(member, []):
-            stepper.env.close()
+            stepper.close()

@@ -1,7 +1,6 @@
 """The one loop: collect (online), update, log, save, evaluate. It trains a group of jobs as one batch."""
 
 import math
-import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,8 +12,9 @@ import torch
 
 from rl_runner import interrupts
 from rl_runner.data.replay import Replay
+from rl_runner.data.transitions import from_episodes
 from rl_runner.engine import hardware, members
-from rl_runner.engine.streams import derived_seed
+from rl_runner.engine.streams import derived_seed, seeded_globals
 from rl_runner.errors import UserError
 from rl_runner.evaluation import Evaluator
 from rl_runner.policy import Policy
@@ -58,6 +58,7 @@ class Training:
         with ExitStack() as stack:
             for index in self.group.active:
                 stack.enter_context(self.group.jobs[index].folder.locked())
+            stack.enter_context(seeded_globals(derived_seed(self.settings.seed, "globals")))
             try:
                 with self._timed("setup"):
                     self.live = {i: Member(self.group.jobs[i], self.step, in_sweep) for i in self.group.active}
@@ -76,15 +77,13 @@ class Training:
     def _set_up(self) -> None:
         settings = self.settings
         hardware.prepare(self.device, settings.precision, int(settings.engine.threads))
-        # For envs that draw from the global generators, against Gymnasium's advice.
-        random.seed(derived_seed(settings.seed, "python"))
-        np.random.seed(derived_seed(settings.seed, "numpy"))
         self.learner = assembly.make_learner(self.group.jobs, self.device, fresh=not self.step)
+        self.dataset = from_episodes(self.job.task.episodes, self.device) if settings.offline_steps else None
         self.evaluator = Evaluator(self.job.task, settings.eval, self.device)
         if self.step > settings.offline_steps or not settings.offline_steps:
             self._go_online()
         else:
-            self.learner.learn_from(assembly.sources(self.job, None, self.device))
+            self.learner.learn_from(assembly.sources(self.job, self.dataset, None))
         if self.step:
             self._each(self._restore)
         elif self.collector:
@@ -97,7 +96,7 @@ class Training:
         for index, job in enumerate(self.group.jobs):
             if job.settings.offline_steps and job.settings.finetune.alpha is not None and "alpha" in job.hyper():
                 self.learner.hyper["alpha"][index] = job.settings.finetune.alpha
-        self.learner.learn_from(assembly.sources(self.job, self.collector.replays.tensors, self.device))
+        self.learner.learn_from(assembly.sources(self.job, self.dataset, self.collector.replays.tensors))
         self.collector.finish_setup()
 
     def _start_envs(self, index: int, member: Member, position: dict[str, Any] | None = None) -> None:

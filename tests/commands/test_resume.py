@@ -1,4 +1,5 @@
 import errno
+import shutil
 
 import pytest
 import torch
@@ -157,3 +158,19 @@ def test_checkpoints_are_plain_versioned_and_pruned(cli):
     assert len(contents) < 9
     best = max(value for _, value in curve(run.folder, "eval/return_mean"))
     assert (contents["best.pt"]["kind"], contents["best.pt"]["return_mean"]) == ("best", best)
+
+
+def test_a_finished_job_is_not_retrained_for_want_of_checkpoints(cli):
+    run = cli(SMALL)
+    shutil.rmtree(run.folder / "checkpoints")
+    assert "has finished" in cli(f"command=resume run={run.folder}").text
+    assert "no checkpoint" in cli(f"command=resume run={run.folder} train.steps=200", status=2).text
+
+
+def test_one_ruined_job_does_not_hold_up_its_sweep(cli):
+    sweep = cli(f"-m {SMALL} seed=0,1")
+    ruined, other = jobs_of(sweep.folder)
+    for path in (ruined / "result.json", ruined / "checkpoints/step-0000000100.pt", other / "result.json"):
+        path.write_bytes(b"")
+    cli(f"command=resume run={sweep.folder}", status=1)
+    assert [result(folder)["status"] for folder in (ruined, other)] == ["failed", "finished"]

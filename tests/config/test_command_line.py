@@ -25,6 +25,7 @@ from tests.support import ROOT, SMALL, job, jobs_of, result, toy
         ("train.steps=1.5", "train.steps should be a valid integer"),
         ("network.hidden=[0]", "network.hidden should be greater than 0"),
         ("eval.every=often", "eval.every should be"),
+        ("env=acrobot +env.recipe.algo.gama=1", "Did you mean gamma?"),
         ("seed=-1", "seed should be"),
         ("algo.lr=1,2", "add -m"),
         ("seed", "Write key=value"),

@@ -23,6 +23,15 @@ def test_building_a_program_changes_nothing_and_a_write_is_seen_by_later_reads()
     assert state["change"] == 3
 
 
+def test_equal_tensors_are_not_merged_if_one_is_written():
+    def function(x):
+        kept, doubled = x.clone(), x.clone()
+        doubled[:1].mul_(2)
+        return kept + doubled
+
+    assert tracing.trace(function, [torch.ones(2)], for_compiler=False)(torch.ones(2)).tolist() == [3, 2]
+
+
 @pytest.mark.parametrize("shape", [(1, 20, 3, 20), (2, 20, 20, 3), (2, 3, 20, 20), (1, 20, 20, 20)])
 @pytest.mark.parametrize("transposed", [(False, False), (True, False), (False, True)])
 def test_rewritten_products_are_products(shape, transposed):

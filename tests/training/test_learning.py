@@ -112,9 +112,10 @@ def test_a_mask_holds_in_acting_and_in_the_target(cli):
     assert load_policy(run.folder)(np.zeros(3), np.int8([0, 0, 1])) == 2
 
 
-def test_one_seed_gives_one_result_however_often_it_is_evaluated(cli):
+@pytest.mark.parametrize("env", ["env=cartpole", toy("GlobalNoise")])
+def test_one_seed_gives_one_result_however_often_it_is_evaluated(cli, env):
     first, again, other_intervals, other_seed = (
-        weights(cli(f"{SMALL} {extra}").folder)
+        weights(cli(f"{SMALL} {env} {extra}").folder)
         for extra in ("", "", "eval.every=7 log.every=13 checkpoint.every=11", "seed=1")
     )
     assert torch.equal(first, again)
