@@ -25,7 +25,7 @@ from rl_runner.runs.display import ConsoleHandler, send_messages_to
 from rl_runner.sweep import launch
 
 log = logging.getLogger(__name__)
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, interrupts.EXIT_STATUS
 
 
 def run_job(config: DictConfig) -> float | None:

@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+EXIT_STATUS = 130
 received: list[int] = []
 
 
-class Interrupted(BaseException):
-    """Not an Exception, so that no handler of an env's errors takes it for one."""
+class Interrupted(SystemExit):
+    """Not an Exception, so that no handler of an env's errors takes it for one, and a cluster task ends quietly."""
 
 
 def check() -> None:
     if received:
-        raise Interrupted
+        raise Interrupted(EXIT_STATUS)
 
 
 @contextmanager

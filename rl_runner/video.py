@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 from collections.abc import Iterator
 
 import gymnasium as gym
@@ -25,6 +26,7 @@ def record_video(
 ) -> None:
     """A failure is only reported, since rendering depends on drivers that training does not need."""
     path = folder.path / f"{name}.gif"
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # frames need no display
     try:
         assert task.make_env
         with task.make_env(render_mode="rgb_array") as env:

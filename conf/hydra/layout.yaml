@@ -14,6 +14,11 @@ hydra:
   job:
     name: rl-runner
     chdir: false
+  hydra_logging:
+    root: {level: WARNING}  # other libraries are chatty
+    loggers:
+      hydra: {level: INFO}
+      hydra_plugins: {level: INFO}
   callbacks:
     launch:
       _target_: rl_runner.sweep.launch.LaunchCallback
@@ -39,4 +44,5 @@ hydra:
 
       == Groups (group=choice) ==
       $APP_CONFIG_GROUPS
+      (algo/keys and recipe are parts of the others.)
       Add `--cfg job` to a command to see every key. `--hydra-help` lists Hydra's own flags.

@@ -25,12 +25,13 @@ def conclude(folder: Path, is_sweep: bool) -> bool:
             from rl_runner.reports.report import write_report  # its plotting libraries are slow to import
 
             write_report([Path(path)], Path(path, "report"))
-        log.info("%d jobs: %s.", len(results), ", ".join(f"{count} {status}" for status, count in counts.items()))
+        else:
+            log.info("%d jobs: %s.", len(results), ", ".join(f"{count} {status}" for status, count in counts.items()))
     elif counts["finished"]:
         log.info("%s", _summary(results[0]))
     if is_cut_short:
-        log.info("Stopped early. To go on: %s command=resume %s", _program(), shlex.quote(f"run={path}"))
-    log.info("Curves   tensorboard --logdir %s", shlex.quote(path))
+        log.info("Stopped early. To go on: %s command=resume %s", _program("rl-runner"), shlex.quote(f"run={path}"))
+    log.info("Curves   %s --logdir %s", _program("tensorboard"), shlex.quote(path))
     return counts["finished"] == len(results)
 
 
@@ -45,9 +46,7 @@ def _summary(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _program() -> str:
+def _program(name: str) -> str:
     """As the user can type it: a virtual environment need not be on the path."""
-    beside = Path(sys.executable).with_name("rl-runner")
-    if shutil.which("rl-runner"):
-        return "rl-runner"
-    return shlex.quote(str(short_path(beside))) if beside.exists() else f"{shlex.quote(sys.executable)} -m rl_runner"
+    beside = Path(sys.executable).with_name(name)
+    return shlex.quote(str(short_path(beside))) if beside.exists() and not shutil.which(name) else name

@@ -18,6 +18,11 @@ def run(request: Request) -> None:
     formats = validated(ExportSettings, request.config["export"], "export").formats
     which = validated(CheckpointSettings, request.config["checkpoint"], "checkpoint").use
     name = "policy" if which == "final" else "policy-best"
+    if "onnx" in formats and not importlib.util.find_spec("onnxscript"):
+        if "export.formats" in request.overridden:
+            raise missing_extra("ONNX export", "onnx")
+        log.warning("%s", missing_extra("ONNX export is skipped: it", "onnx"))
+        formats = ["torch"]
     for folder in [run for path in request.runs() for run in require_runs(path)]:
         policy = load_policy(folder.path, which)
         program, out = exporting.export(policy), folder.path / "export"
@@ -26,7 +31,5 @@ def run(request: Request) -> None:
             exporting.save_torch(program, out / f"{name}.pt2")
             log.info("Wrote %s. Load it with torch.export.load(path).module()", short_path(out / f"{name}.pt2"))
         if "onnx" in formats:
-            if not importlib.util.find_spec("onnxscript"):
-                raise missing_extra("ONNX export (export.formats=[torch] skips it)", "onnx")
             inputs = exporting.save_onnx(program, policy, out / f"{name}.onnx")
             log.info("Wrote %s, with the inputs %s", short_path(out / f"{name}.onnx"), ", ".join(inputs))

@@ -31,12 +31,12 @@ def announce(groups: list[list[Job]]) -> None:
         log.info("\n".join(opening_lines(jobs[0])))
     else:
         folder = short_path(Path(os.path.commonpath([job.folder.path for job in jobs])))
-        log.info("%d jobs in %d batched group%s, under %s", len(jobs), len(groups), "s" * (len(groups) > 1), folder)
+        log.info("%d jobs in %s, under %s", len(jobs), _count(len(groups), "batched group"), folder)
         kinds = Counter(
-            f"{len(group)} jobs: {_what(group[0])}; {_varied(group)}; {_where(group[0])}" for group in groups
+            f"{_count(len(group), 'job')}{_varied(group)}: {_what(group[0])}; {_where(group[0])}" for group in groups
         )
         for text, count in list(kinds.items())[:LISTED_GROUPS]:
-            log.info("  %d x %s", count, text.replace("1 jobs", "1 job") if text.startswith("1 ") else text)
+            log.info("  %s of %s", _count(count, "group"), text)
         if len(kinds) > LISTED_GROUPS:
             log.info("  and %d more kinds of group", len(kinds) - LISTED_GROUPS)
         for summary in dict.fromkeys(task.episodes.summary() for task in {j.task for j in jobs} if task.datasets):
@@ -57,6 +57,10 @@ def notes(job: Job) -> list[str]:
     return found
 
 
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def _what(job: Job) -> str:
     settings, name = job.settings, job.algorithm.name
     if not settings.offline_steps:
@@ -68,11 +72,11 @@ def _what(job: Job) -> str:
 def _where(job: Job) -> str:
     settings, engine = job.settings, job.settings.engine
     index = "" if settings.device.index is None else f":{settings.device.index}"
-    threads = f", {engine.threads} thread{'s' * (engine.threads != 1)}" if settings.device.type == "cpu" else ""
+    threads = f", {_count(int(engine.threads), 'thread')}" if settings.device.type == "cpu" else ""
     return f"{settings.device.type}{index}{threads}, {settings.precision}, {engine.mode}"
 
 
 def _varied(group: list[Job]) -> str:
     rows = [{"seed": job.settings.seed, **job.hyper()} for job in group]
     keys = [key for key in rows[0] if len({row[key] for row in rows}) > 1]
-    return f"they differ in {', '.join(keys)}" if keys else "one setting"
+    return f" that differ in {', '.join(keys)}" if keys else ""

@@ -71,7 +71,7 @@ def continue_runs(runs: list[RunFolder], changes: dict[tuple[str, str], Any]) ->
             job.folder.mark("running")
             job.folder.write_config(job.config())
         messages.announce(active)
-        log.info("Resuming from step %s.", " and ".join(f"{step:,}" for step in sorted({g.step for g in groups})))
+        log.info("Resuming from step %s.", " or ".join(f"{step:,}" for step in sorted({g.step for g in groups})))
         train_groups(groups, time.time() - rl_runner.STARTED, in_sweep=len(runs) > 1)
     interrupts.check()
 

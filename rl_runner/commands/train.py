@@ -107,6 +107,7 @@ def _make_dataset(dataset: DatasetSettings) -> None:
         if dataset.make.train is not None:
             steps = [["device=cpu", *dataset.make.train], [*steps[0], f"run={scratch}/0"]]
         for number, step in enumerate(steps):
+            log.info("  rl-runner %s", " ".join(step))
             command = [sys.executable, "-m", "rl_runner", *step, f"hydra.run.dir={scratch}/{number}"]
             done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
             if done.returncode:

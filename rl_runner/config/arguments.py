@@ -10,12 +10,13 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import OmegaConf
 
 from rl_runner.config.request import CONF, override_key
-from rl_runner.errors import suggestion
+from rl_runner.errors import missing_extra, suggestion
 
 TEXT_KEYS = (
     *("run", "label", "dataset.id", "train.init_from", "collect.arrays"),
     *("hydra.run.dir", "hydra.sweep.dir"),
 )
+PLUGIN_EXTRAS = {"optuna": "optuna", "joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 
 def normalised(argument: str) -> str:
@@ -24,8 +25,8 @@ def normalised(argument: str) -> str:
         return f"++{argument}"  # no YAML file can list these keys
     if key in TEXT_KEYS and not _parses(argument):  # Hydra's grammar lacks ~, = and most letters
         if value.startswith("[") and value.endswith("]"):
-            return f"{key}=[{','.join(_quoted(item.strip()) for item in value[1:-1].split(','))}]"
-        return f"{key}={_quoted(value)}"
+            return f"{key}=[{','.join(quoted(item.strip()) for item in value[1:-1].split(','))}]"
+        return f"{key}={quoted(value)}"
     return argument
 
 
@@ -37,7 +38,7 @@ def _parses(argument: str) -> bool:
     return True
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return "'" + re.sub(r"(\\*)('|$)", lambda m: m[1] * 2 + (m[2] and "\\'"), text) + "'"
 
 
@@ -47,6 +48,8 @@ def explain(error: Exception, overrides: list[str]) -> str:
         return f"Can't read the override {error.override}: {lines[0]}. Write key=value, and quote odd values."
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
+        if group.startswith("hydra/") and name in PLUGIN_EXTRAS:
+            return str(missing_extra(f"{group}={name}", PLUGIN_EXTRAS[name]))
         hint = " For a Gymnasium id, use env.id=..." if group == "env" else ""
         hint = " For a Minari id, use dataset.id=..." if group.startswith("dataset") else hint
         return (

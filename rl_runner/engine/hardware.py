@@ -1,6 +1,7 @@
 """What the machine has, and the process-wide settings that make small networks fast on it."""
 
 import ctypes
+import os
 import platform
 import sys
 from functools import cache
@@ -16,8 +17,8 @@ _thread_counts: set[int] = set()
 
 @cache
 def cores() -> int:
-    """Torch's first choice, which follows the physical cores, the affinity mask and OMP_NUM_THREADS."""
-    return torch.get_num_threads()
+    """Torch's first choice (physical cores, affinity, OMP_NUM_THREADS), within what Slurm has granted."""
+    return min(torch.get_num_threads(), int(os.environ.get("SLURM_CPUS_PER_TASK", sys.maxsize)))
 
 
 def use_threads(threads: int) -> None:

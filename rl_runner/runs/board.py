@@ -46,7 +46,8 @@ class Board:
         self._write(Event(summary=text_pb("config", "\n".join(f"    {line}" for line in lines))))
         # With no list of columns declared, the tab shows the keys and the scalars of all jobs.
         sections = {key: config[key] for key in ("seed", "algo", "env", "dataset", "network", "train", "replay")}
-        self._write(Event(summary=hparams_pb(dict(_columns(sections)), trial_id=str(self.path.parent))))
+        row = f"{self.path.parent.name} in {self.path.parent.parent}"  # the column shows only its start
+        self._write(Event(summary=hparams_pb(dict(_columns(sections)), trial_id=row)))
 
     def animation(self, tag: str, step: int, gif: bytes, size: tuple[int, int]) -> None:
         image = Summary.Image(width=size[0], height=size[1], colorspace=3, encoded_image_string=gif)

@@ -8,6 +8,7 @@ from typing import Any
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
+from rl_runner.config.arguments import quoted
 from rl_runner.runs.folder import find_runs
 
 NAME_VARIABLE = "RL_RUNNER_LAUNCH"  # in the environment, so that every worker and cluster task has it
@@ -47,6 +48,8 @@ class LaunchCallback(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         self._begin(config, config.hydra.sweep.dir, is_sweep=True)
+        # A job may run in another folder, with other variables, as on a Ray cluster.
+        config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(str(current.folder))}")
         chosen = any("sweeper.direction" in override for override in config.hydra.overrides.hydra)
         if "direction" in config.hydra.sweeper and not chosen:
             config.hydra.sweeper.direction = "maximize"  # a job's score is its return
