@@ -80,6 +80,8 @@ class Ours:
         options = self.options
         settings = overrides(self.workload, self.folder)
         settings |= {"device": options.device, "precision": options.precision}
+        if options.scale < 1:  # as at full length; a run this short would not be compiled
+            settings["engine.mode"] = "compiled"
         if options.sweep:
             settings["algo.lr"] = ",".join(map(str, workloads.SWEEP_LEARNING_RATES))
             settings |= {"seed": f"range({options.seeds})", "hydra.sweep.dir": output}
