@@ -33,7 +33,7 @@ class Casino(gym.Env):
     casino closes with the chance `closing`.
     """
 
-    def __init__(self, bets: int = 15, edge: float = 0.1, spread: float = 1.0, closing: float = 0.05):
+    def __init__(self, bets: int = 15, edge: float = 0.2, spread: float = 1.0, closing: float = 0.05):
         self.edge, self.spread, self.closing = edge, spread, closing
         self.observation_space = gym.spaces.Box(-1, 1, (4,))
         self.action_space = gym.spaces.Discrete(1 + bets)
