@@ -17,7 +17,9 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
 
 
 def missing_extra(what: str, extra: str) -> UserError:
-    return UserError(f"{what} needs the '{extra}' extra. In a clone, run: scripts/setup {extra}, or pip install '.[{extra}]'")
+    return UserError(
+        f"{what} needs the '{extra}' extra. In a clone, run: scripts/setup {extra}, or pip install '.[{extra}]'"
+    )
 
 
 def require_memory(what: str, needed: float, fix: str, available: float | None = None) -> None:

@@ -65,7 +65,11 @@ def _captured(run: Run, state: Tree) -> Run:
     except RuntimeError as error:
         log.warning("The step can't be a CUDA graph, so it is slower: %s", str(error).partition("\n")[0])
         return run
-    return lambda kept_for_its_constants=run: graph.replay()
+
+    def replay(_owner_of_the_constants: Run = run) -> None:
+        graph.replay()
+
+    return replay
 
 
 class Port:
