@@ -1,5 +1,6 @@
 """The entry point: Hydra composes a config, and a command runs it."""
 
+import importlib
 import logging
 import os
 import secrets
@@ -65,7 +66,8 @@ def _prepare_hydra() -> list[str]:
     # OpenMP's idle threads spin for milliseconds by default, which stalls two runs that share their cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     sys.path.append(str(Path(launch.__file__).with_name("plugins")))
-    for plugin in (user_files.UserFiles, user_files.UserFilesFirst):
+    shim = importlib.import_module("hydra_plugins.rl_runner_plugins")
+    for plugin in (shim.BatchedLauncher, shim.GridSweeper, user_files.UserFiles, user_files.UserFilesFirst):
         Plugins.instance().register(plugin)
 
     # Hydra itself takes flags only before or after the overrides, not between them.

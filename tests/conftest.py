@@ -28,6 +28,8 @@ def private_cache(tmp_path_factory):
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Runs a command line in a scratch folder: in this process, or with `process=True` as a user would."""
+    import torch
+
     from rl_runner import cli, interrupts
     from rl_runner.config import tasks, user_files
 
@@ -50,6 +52,7 @@ def cli(tmp_path, monkeypatch, capsys):
             outcome = Outcome(stopped.value.code, "".join(capsys.readouterr()), folder)
             # What a new process would start without.
             interrupts.received.clear()
+            torch.set_flush_denormal(False)
             os.environ.pop(user_files.FOLDER_VARIABLE, None)
             tasks._build_task.cache_clear()
             tasks._data_task.cache_clear()

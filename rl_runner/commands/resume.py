@@ -68,8 +68,11 @@ def continue_runs(runs: list[RunFolder], changes: dict[tuple[str, str], Any]) ->
     with interrupts.deferred():
         for job in (job for jobs in active for job in jobs):
             # The status first: were the config first, a kill would leave an extended run marked finished.
-            job.folder.mark("running")
-            job.folder.write_config(job.config())
+            try:
+                job.folder.mark("running")
+                job.folder.write_config(job.config())
+            except OSError as error:
+                raise UserError(f"Can't write to {job.folder.path}: {error.strerror}.") from error
         messages.announce(active)
         log.info("Resuming from step %s.", " or ".join(f"{step:,}" for step in sorted({g.step for g in groups})))
         train_groups(groups, time.time() - rl_runner.STARTED, in_sweep=len(runs) > 1)

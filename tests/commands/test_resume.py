@@ -122,7 +122,8 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(cli, monkeypatch):
     before = weights(run.folder)
 
     def full(descriptor):
-        raise OSError(errno.ENOSPC, "No space left on device")
+        if list(run.folder.glob("checkpoints/.*.part")):
+            raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
         patch.setattr("os.fsync", full)
