@@ -66,9 +66,10 @@ def _prepare_hydra() -> list[str]:
     # OpenMP's idle threads spin for milliseconds by default, which stalls two runs that share their cores.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     sys.path.append(str(Path(launch.__file__).with_name("plugins")))
+    plugins = Plugins.instance()  # first, because it reloads the classes that ours derive from
     shim = importlib.import_module("hydra_plugins.rl_runner_plugins")
     for plugin in (shim.BatchedLauncher, shim.GridSweeper, user_files.UserFiles, user_files.UserFilesFirst):
-        Plugins.instance().register(plugin)
+        plugins.register(plugin)
 
     # Hydra itself takes flags only before or after the overrides, not between them.
     parsed = get_args_parser().parse_intermixed_args()
