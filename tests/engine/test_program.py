@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from rl_runner.engine import tracing
+from rl_runner.engine.compiling import has_compiler
 from rl_runner.engine.program import build_program
 from rl_runner.engine.streams import Draw, Noise
 from tests.support import SMALL, checkpoint, result, toy
@@ -53,6 +54,7 @@ def test_a_members_noise_depends_on_its_seed_and_the_step_alone():
     assert not torch.equal(*together.blocks["a"])
 
 
+@pytest.mark.skipif(not has_compiler(), reason="there is no C++ compiler")
 @pytest.mark.parametrize(
     "setup",
     [

@@ -1,6 +1,7 @@
 """Short runs through the command line whose outcome is known."""
 
 import itertools
+import json
 import os
 import shutil
 
@@ -74,6 +75,16 @@ def test_logged_actions_on_the_bounds_give_finite_losses(cli, tmp_path):
     assert run.text.count("no rollouts") == 1
     assert "env.id" in run.text
     assert (result(run.folder)["status"], result(run.folder)["return_mean"]) == ("finished", None)
+
+
+def test_a_datasets_evaluation_spec_is_used_and_logged(cli, dataset, tmp_path):
+    data, path = dataset("env=mountaincar"), tmp_path / "data0/data/metadata.json"
+    metadata = json.loads(path.read_text())
+    metadata["eval_env_spec"] = json.dumps(json.loads(metadata["env_spec"]) | {"max_episode_steps": 7})
+    path.write_text(json.dumps(metadata))
+    run = cli(f"{SMALL} algo=cql {data}")
+    assert (result(run.folder)["return_mean"], result(run.folder)["normalized_score"]) == (-7, None)
+    assert "evaluation spec" in (run.folder / "train.log").read_text()
 
 
 def test_the_declared_action_space_decides(cli, tmp_path):
