@@ -1,5 +1,5 @@
 # @package _global_
-# Plain one-step DQN on LunarLander, and the same with one switch on at a time.
+# One-step DQN with the LunarLander preset, which has layer norm, and the same with one switch flipped at a time.
 defaults:
   - override /env: lunarlander
 
@@ -10,5 +10,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      variant: plain,double,n_step,dueling,prioritised,quantiles,soft_target,layer_norm
+      variant: plain,double,n_step,dueling,prioritised,quantiles,soft_target,no_layer_norm
       seed: range(5)

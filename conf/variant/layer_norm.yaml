@@ -1,3 +1,0 @@
-# @package _global_
-label: layer norm
-network: {layer_norm: true}

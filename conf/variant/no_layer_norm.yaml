@@ -1,0 +1,3 @@
+# @package _global_
+label: no layer norm
+network: {layer_norm: false}
