@@ -3,6 +3,9 @@
 defaults:
   - override /env: cartpole
 
+# Plain DQN: the preset's 5-step returns and layer norm stabilise it so well that they hide the first two.
+algo: {n_step: 1, gamma: 0.99}
+network: {layer_norm: false}
 eval: {episodes: 10}
 hydra:
   mode: MULTIRUN

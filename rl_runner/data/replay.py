@@ -10,7 +10,7 @@ import torch
 
 from rl_runner.data.transitions import CONTINUES, Transitions
 
-ROOMY_BYTES = 2**30
+LARGE_FRAME_BYTES, ROOMY_BYTES = 2**12, 2**26
 SEND_ROWS = 2**14
 ROW_COLUMNS = ("frame_numbers", "actions", "rewards", "ends")
 Position = tuple[int, int]  # rows and frames written
@@ -33,12 +33,13 @@ class ReplayShape:
     def frames(self) -> int:
         """Each episode takes `stack` frames more than it has rows.
 
-        A small replay has room for the worst case, episodes of one step. A large one has a sixteenth to
-        spare, and where episodes are too short for that, it forgets its oldest rows early.
+        There is room for the worst case, episodes of one step, except in a large replay of large frames. That
+        has a sixteenth to spare, and where episodes are too short for it, forgets its oldest rows early.
         """
         in_flight = self.envs * (self.stack + 1) ** 2
         worst = self.rows * (self.stack + 1)
-        affordable = ROOMY_BYTES // (self.frame_size * np.dtype(self.dtype).itemsize)
+        frame_bytes = self.frame_size * np.dtype(self.dtype).itemsize
+        affordable = ROOMY_BYTES // frame_bytes if frame_bytes >= LARGE_FRAME_BYTES else worst
         return min(worst, max(affordable, self.rows + self.rows // 16)) + in_flight
 
     def columns(self) -> dict[str, tuple[tuple[int, ...], Any]]:

@@ -90,6 +90,7 @@ def test_a_million_atari_frames_take_under_eight_gigabytes():
 
 def test_a_row_whose_frames_were_overwritten_has_no_weight(monkeypatch):
     monkeypatch.setattr(replay, "ROOMY_BYTES", 0)
+    monkeypatch.setattr(replay, "LARGE_FRAME_BYTES", 0)
     store, steps, observe = filled([1], rounds=100, rows=32)
     batch = gather(store, torch.arange(68, 100), HALF, 1, 1, lambda reward: reward)
     intact = [batch.features[i].tolist() == observe(*steps[68 + i][:2]).tolist() for i in range(32)]
