@@ -74,7 +74,7 @@ def _prepare_hydra() -> list[str]:
     # Hydra itself takes flags only before or after the overrides, not between them.
     parsed = get_args_parser().parse_intermixed_args()
     flags = [argument for argument in sys.argv[1:] if argument not in parsed.overrides]
-    overrides = [arguments.normalised(override) for override in parsed.overrides]
+    overrides = arguments.normalised(parsed.overrides)
     sys.argv[1:] = overrides + flags
     if parsed.config_dir:
         os.environ[user_files.FOLDER_VARIABLE] = str(Path(parsed.config_dir).absolute())

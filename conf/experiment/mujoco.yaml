@@ -1,5 +1,8 @@
 # @package _global_
 # The CQL paper's Table 1, on Minari's public datasets, with CORL's recipe. It needs a GPU and a network.
+defaults:
+  - override /algo: cql  # so that the command line can set its keys
+
 network: {hidden: [256, 256, 256]}
 train: {steps: 1000000}
 eval: {episodes: 10}

@@ -19,7 +19,24 @@ TEXT_KEYS = (
 PLUGIN_EXTRAS = {"optuna": "optuna", "joblib": "joblib", "submitit_local": "slurm", "submitit_slurm": "slurm"}
 
 
-def normalised(argument: str) -> str:
+def normalised(arguments: list[str]) -> list[str]:
+    overrides = [_normalised(argument) for argument in arguments]
+    if not any(override_key(item) == "algo" and _is_sweep(item) for item in overrides):
+        return overrides
+    # Hydra first applies single values to the default algorithm, which may lack the key. It skips sweeps.
+    return [_as_sweep(item) if item.startswith("algo.") else item for item in overrides]
+
+
+def _as_sweep(argument: str) -> str:
+    wrapped = argument.replace("=", "=choice(", 1) + ")"
+    return wrapped if not _is_sweep(argument) and _parses(wrapped) else argument  # choice() takes no null
+
+
+def _is_sweep(argument: str) -> bool:
+    return not _parses(argument) or OverridesParser.create().parse_override(argument).is_sweep_override()
+
+
+def _normalised(argument: str) -> str:
     key, _, value = argument.partition("=")
     if key == "env.kwargs" or key.startswith("env.kwargs."):
         return f"++{argument}"  # no YAML file can list these keys

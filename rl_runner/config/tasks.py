@@ -51,8 +51,8 @@ def _build_task(env_json: str, names: tuple[str, ...], fraction: float) -> Task:
     first, notes = data.datasets[0], []
     if env.id is None and first.env:
         env = _recorded_env(env, first)
-        if first.env.for_evaluation:
-            notes.append("Rollouts use the dataset's evaluation spec, which differs from its collection spec.")
+    if first.env and first.env.for_evaluation and env == _recorded_env(env, first):
+        notes.append("Rollouts use the dataset's evaluation spec, which differs from its collection spec.")
     if env.id is None:
         notes.append(f"There will be no rollouts. {first.no_env_reason}")
     task = replace(data, env=env, notes=notes)

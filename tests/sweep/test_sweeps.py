@@ -60,6 +60,12 @@ def test_a_member_matches_its_solo_run_in_every_swept_number(cli, dataset, tmp_p
 def test_a_key_of_one_algorithm_repeats_no_job_of_the_other(cli):
     sweep = cli(f"-m {SMALL} algo=ddqn,cql algo.alpha=1,5")
     assert [folder.name for folder in jobs_of(sweep.folder)] == ["0-ddqn", "1-cql-alpha1", "2-cql-alpha5"]
+    fixed = cli(f"-m {SMALL} algo=ddqn,cql algo.alpha=5 algo.reward_clip=[0,1] algo.max_grad_norm=null")
+    algos = [config(folder)["algo"] for folder in jobs_of(fixed.folder)]
+    assert [(algo.get("alpha"), algo["reward_clip"], algo["max_grad_norm"]) for algo in algos] == [
+        (None, [0, 1], None),
+        (5, [0, 1], None),
+    ]
     refused = cli(f"-m {SMALL} algo=ddqn,cql algo.alpah=1,5", status=2)
     assert not refused.folder.exists()
 
