@@ -1,4 +1,4 @@
-"""A function of tensors as a graph of ATen operations, with the rewrites that make it fast."""
+"""A function of tensors as a graph of ATen operations."""
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -9,38 +9,18 @@ from torch import Tensor
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from rl_runner.engine import rewrites
+
 aten = torch.ops.aten
 RESHAPES = (aten.view.default, aten._unsafe_view.default, aten.expand.default, aten.alias.default)
-THIN = 8  # up to this many rows, columns or terms, a matrix routine costs more than the arithmetic
 
 
 def trace(function: Callable[..., Any], tensors: Sequence[Tensor], for_compiler: bool) -> GraphModule:
     """Tracing uses fake tensors, so it runs nothing and changes nothing."""
-    rewrites = {aten.bmm.default: fused_product if for_compiler else plain_product}
-    graph = make_fx(function, rewrites, tracing_mode="fake", _allow_non_fake_inputs=True)(*tensors)
+    table = rewrites.table(tensors[0].device, for_compiler)
+    graph = make_fx(function, table, tracing_mode="fake", _allow_non_fake_inputs=True)(*tensors)
     simplify(graph)
     return graph
-
-
-def plain_product(left: Tensor, right: Tensor) -> Tensor:
-    """One member needs no batched product, and `mm` takes transposed operands without a copy."""
-    return torch.mm(left[0], right[0])[None] if len(left) == 1 else NotImplemented
-
-
-def fused_product(left: Tensor, right: Tensor) -> Tensor:
-    """A thin product as a multiply and a sum, which the compiler fuses with its neighbours."""
-    (_, rows, inner), columns = left.shape, right.shape[2]
-    if left.dtype == torch.float32:
-        if inner <= THIN and right.stride(2) == 1:
-            terms = [left[:, :, k, None] * right[:, None, k] for k in range(inner)]
-            return sum(terms[1:], terms[0])
-        if min(rows, columns) <= THIN and left.stride(2) == right.stride(1) == 1:
-            return (left[:, :, None, :] * right.mT[:, None]).sum(3)
-        if rows <= THIN:
-            return (left[..., None] * right[:, None]).sum(2)
-        if columns <= THIN:
-            return (right.mT[..., None] * left.mT[:, None]).sum(2).mT.contiguous()
-    return plain_product(left, right)
 
 
 def _written_by(node: Node) -> Iterator[Node]:

@@ -1,0 +1,76 @@
+"""Faster ways to compute single operators, put in while tracing. NotImplemented keeps the operator as it is."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+aten = torch.ops.aten
+THIN = 8  # up to this many rows, columns or terms, a matrix routine costs more than the arithmetic
+BLOCK_ROWS = 64
+
+
+def table(device: torch.device, for_compiler: bool) -> dict[Any, Callable[..., Any]]:
+    rewrites: dict[Any, Callable[..., Any]] = {
+        aten.bmm.default: fused_product if for_compiler else plain_product,
+        aten.convolution.default: convolution,
+        aten.convolution_backward.default: convolution_backward,
+    }
+    if for_compiler and device.type == "cpu":
+        rewrites[aten.sum.dim_IntList] = blocked_sum
+    return rewrites
+
+
+def stored(tensor: Tensor) -> Tensor:
+    """A copy that the CPU compiler writes to memory, in order. It would fuse a `clone` into what reads it."""
+    return torch.cat(tensor.tensor_split(2, dim=-1), dim=-1)
+
+
+def plain_product(left: Tensor, right: Tensor) -> Tensor:
+    """One member needs no batched product, and `mm` takes transposed operands without a copy."""
+    return torch.mm(left[0], right[0])[None] if len(left) == 1 else NotImplemented
+
+
+def fused_product(left: Tensor, right: Tensor) -> Tensor:
+    """A thin product as a multiply and a sum, which the compiler fuses with its neighbours."""
+    (_, rows, inner), columns = left.shape, right.shape[2]
+    if left.dtype == torch.float32:
+        if rows <= THIN < min(inner, columns) and left.stride(2) == 1:
+            left = stored(left)  # each column reads it again
+        if inner <= THIN and (right.stride(2) == 1 or min(rows, columns) > THIN):
+            right = right if right.stride(2) == 1 else stored(right)
+            terms = [left[:, :, k, None] * right[:, None, k] for k in range(inner)]
+            return sum(terms[1:], terms[0])
+        if min(rows, columns) <= THIN and left.stride(2) == right.stride(1) == 1:
+            return (left[:, :, None, :] * right.mT[:, None]).sum(3)
+        if rows <= THIN:
+            return (left[..., None] * right[:, None]).sum(2)
+        if columns <= THIN:
+            return (right.mT[..., None] * left.mT[:, None]).sum(2).mT.contiguous()
+    return plain_product(left, right)
+
+
+def blocked_sum(tensor: Tensor, dims: list[int] | None, keepdim: bool = False, **options: Any) -> Tensor:
+    """A sum down long columns, a block of rows at a time, so that each row is fetched from memory once."""
+    dim = tensor.dim() - 2
+    if dim < 0 or dims != [dim] or tensor.shape[dim] < 1024 or tensor.shape[dim] % BLOCK_ROWS:
+        return NotImplemented
+    blocks = tensor.unflatten(dim, (-1, BLOCK_ROWS))
+    return blocks.sum(-2, **options).sum(-2, keepdim)
+
+
+def convolution(input: Tensor, weight: Tensor, *options: Any) -> Tensor:
+    return _in_channels_last(aten.convolution.default, (input, weight), options)
+
+
+def convolution_backward(grad: Tensor, input: Tensor, weight: Tensor, *options: Any) -> Any:
+    return _in_channels_last(aten.convolution_backward.default, (grad, input, weight), options)
+
+
+def _in_channels_last(operator: Callable[..., Any], images: tuple[Tensor, ...], options: tuple) -> Any:
+    """The layout that oneDNN and cuDNN work in. Given any other, they copy at each call."""
+    layout = torch.channels_last
+    if all(image.dim() != 4 or image.is_contiguous(memory_format=layout) for image in images):
+        return NotImplemented
+    return operator(*(image.contiguous(memory_format=layout) for image in images), *options)
