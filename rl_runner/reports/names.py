@@ -1,9 +1,12 @@
 """Short names that tell settings, and tasks, apart."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from rl_runner.reports.settings import Setting, join_parts
+
+LONG_NUMBER = re.compile(r"^-?\d+\.\d{10,}(e[-+]\d+)?$")
 
 
 def choices(settings: Sequence[Setting]) -> dict[Setting, dict[str, str]]:
@@ -24,7 +27,7 @@ def name_settings(tasks: Sequence[Sequence[Setting]]) -> None:
     """Fill in `parts`. What only tells tasks apart is left out, so that a name recurs from task to task."""
     task_of = {setting: index for index, task in enumerate(tasks) for setting in task}
     chosen = choices(list(task_of))
-    swept = {key for task in tasks for key in _differing([chosen[setting] for setting in task])}
+    swept = {key for task in tasks for key in _swept(task, chosen)}
 
     namesakes = defaultdict(list)
     for setting in task_of:
@@ -49,6 +52,24 @@ def name_settings(tasks: Sequence[Sequence[Setting]]) -> None:
         for setting in task_of:
             if not setting.parts and "algo.name" in setting.config:
                 setting.parts = {"algo": setting.config["algo.name"]}
+    _shorten_numbers(list(task_of))
+
+
+def _swept(task: Sequence[Setting], chosen: dict[Setting, dict[str, str]]) -> list[str]:
+    """A key that some algorithms lack, and the others agree on, is not swept."""
+    keys = _differing([chosen[setting] for setting in task])
+    return [key for key in keys if len({s.config[key] for s in task if key in s.config}) != 1]
+
+
+def _shorten_numbers(settings: Sequence[Setting]) -> None:
+    """A search draws numbers of 17 digits. Four are shown, unless that would make two values look alike."""
+    for key in {key for setting in settings for key in setting.parts}:
+        values = {setting.parts[key] for setting in settings if key in setting.parts}
+        short = {value: LONG_NUMBER.sub(lambda match: f"{float(match[0]):.4g}", value) for value in values}
+        if key != "label" and len(set(short.values())) == len(values):
+            for setting in settings:
+                if key in setting.parts:
+                    setting.parts[key] = short[setting.parts[key]]
 
 
 def name_tasks(tasks: Sequence[dict[str, str]]) -> list[str]:

@@ -10,9 +10,19 @@ def test_only_overrides_that_differ_name_a_setting(make_job, report):
 
 
 def test_a_key_that_an_algorithm_lacks_stays_out_of_its_name(make_job, report):
-    make_job("algo=cql", "algo.alpha=5", score=2)
-    make_job(files={"overrides.json": ["algo=dqn", "algo.alpha=5"]})
-    assert report().names == ["algo=cql algo.alpha=5", "algo=dqn"]
+    make_job("algo=cql", "algo.alpha=5", "algo.samples=3", score=3)
+    make_job("algo=cql", "algo.alpha=1", "algo.samples=3", score=2)
+    make_job(files={"overrides.json": ["algo=dqn", "algo.alpha=5", "algo.samples=3"]})
+    assert report().names == ["algo=cql algo.alpha=5", "algo=cql algo.alpha=1", "algo=dqn"]
+
+
+def test_a_searchs_long_numbers_are_shortened_while_they_stay_distinct(make_job, report):
+    make_job("algo.lr=0.00123456789012", "algo.gamma=0.990000000001", score=2)
+    make_job("algo.lr=0.00098765432109", "algo.gamma=0.990000000002", score=1)
+    assert report().names == [
+        "algo.lr=0.001235 algo.gamma=0.990000000001",
+        "algo.lr=0.0009877 algo.gamma=0.990000000002",
+    ]
 
 
 def test_config_keys_are_added_only_as_needed(make_job, report):
