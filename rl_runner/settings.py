@@ -120,6 +120,17 @@ class ReportSettings(Section):
     panels: str | None
 
 
+class OffPolicyRun(Section):
+    """All that `command=evaluate` reads when it is given a dataset."""
+
+    seed: NonNegativeInt
+    off_policy: OffPolicySettings
+    dataset: DatasetSettings
+    checkpoint: CheckpointSettings
+    device: DeviceSettings
+    engine: EngineSettings
+
+
 class Settings(Section):
     seed: NonNegativeInt
     label: str | None

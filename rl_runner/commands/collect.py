@@ -11,9 +11,9 @@ from pydantic import NonNegativeInt
 from rl_runner import collecting
 from rl_runner.config import recipes
 from rl_runner.config.jobs import build_job
-from rl_runner.config.loading import load_policy, only_run, saved_settings, settings_for_rollouts
+from rl_runner.config.loading import load_for_rollouts, only_run, saved_settings
 from rl_runner.config.request import Request
-from rl_runner.config.tasks import env_task, require_same_spaces
+from rl_runner.config.tasks import env_task
 from rl_runner.config.validation import validated
 from rl_runner.data.d4rl import read_d4rl
 from rl_runner.data.raw import RawEpisode
@@ -79,11 +79,7 @@ def _from_replay(path: Path, name: str) -> None:
 def _from_acting(request: Request, settings: CollectSettings, source: str, name: str, seed: int) -> None:
     choose: collecting.Choose | None = None
     if source == "policy":
-        folder = only_run(request.runs()[0])
-        rollouts = settings_for_rollouts(saved_settings(folder), request)
-        task, policy = env_task(rollouts.env), load_policy(folder.path, rollouts.checkpoint.use)
-        require_same_spaces(f"The run {folder.path}", (policy.observations, policy.actions), str(task.env.id), task)
-        choose = policy
+        choose, task, _ = load_for_rollouts(only_run(request.runs()[0]), request)
     else:
         task = _configured_env(request)
         choose = _users_policy(settings.policy) if source == "callable" else None

@@ -3,9 +3,8 @@
 import logging
 
 from rl_runner.commands import off_policy
-from rl_runner.config.loading import load_policy, saved_settings, settings_for_rollouts
+from rl_runner.config.loading import load_for_rollouts, saved_settings
 from rl_runner.config.request import Request
-from rl_runner.config.tasks import env_task, require_same_spaces
 from rl_runner.engine import hardware
 from rl_runner.errors import UserError
 from rl_runner.evaluation import Evaluator, summarise
@@ -35,12 +34,10 @@ def run(request: Request) -> None:
 
 
 def _roll_out(request: Request, folder: RunFolder) -> None:
-    settings = settings_for_rollouts(saved_settings(folder), request)
+    policy, task, settings = load_for_rollouts(folder, request)
     if not settings.eval.episodes:
         raise UserError("command=evaluate needs eval.episodes above 0.")
-    which, task = settings.checkpoint.use, env_task(settings.env)
-    policy = load_policy(folder.path, which)
-    require_same_spaces(f"The run {folder.path}", (policy.observations, policy.actions), str(task.env.id), task)
+    which = settings.checkpoint.use
     evaluator = Evaluator(task, settings.eval, hardware.chosen_device(**settings.device.model_dump()))
     rollouts = evaluator.roll_out(policy, settings.seed, FRESH_EPISODES)
     evaluator.close()

@@ -12,28 +12,25 @@ from rl_runner.config.request import Request
 from rl_runner.config.tasks import dataset_task, require_same_spaces
 from rl_runner.config.validation import validated
 from rl_runner.engine import hardware
-from rl_runner.engine.compiling import has_compiler
+from rl_runner.engine.compiling import chosen_mode
 from rl_runner.errors import UserError
 from rl_runner.off_policy import estimate_values, reward_scale
 from rl_runner.policy import Policy
 from rl_runner.runs.display import ProgressDisplay
 from rl_runner.runs.files import write_json
 from rl_runner.runs.folder import RunFolder, short_path
-from rl_runner.settings import CheckpointSettings, DatasetSettings, DeviceSettings, OffPolicySettings
+from rl_runner.settings import OffPolicyRun, OffPolicySettings
 from rl_runner.sweep.grouping import MAX_MEMBERS
 from rl_runner.task import Task
 
 log = logging.getLogger(__name__)
-COMPILE_FROM = 10_000  # updates
 
 
 def run(request: Request, runs: list[RunFolder]) -> None:
-    config = request.config
-    settings = validated(OffPolicySettings, config["off_policy"], "off_policy")
-    dataset = validated(DatasetSettings, config["dataset"], "dataset")
-    which = validated(CheckpointSettings, config["checkpoint"], "checkpoint").use
-    device = hardware.chosen_device(**validated(DeviceSettings, config["device"], "device").model_dump())
-    hardware.prepare(device, "tf32", hardware.cores())
+    config = validated(OffPolicyRun, {key: request.config[key] for key in OffPolicyRun.model_fields})
+    settings, dataset, which = config.off_policy, config.dataset, config.checkpoint.use
+    device = hardware.chosen_device(**config.device.model_dump())
+    hardware.prepare(device, "tf32", hardware.cores() if config.engine.threads == "auto" else config.engine.threads)
     alphas = [0.0, settings.alpha] if settings.alpha else [0.0]
 
     # Policies can share a batch if their networks have one shape.
@@ -51,15 +48,14 @@ def run(request: Request, runs: list[RunFolder]) -> None:
     batches = [(task, same[at : at + size]) for (task, _), same in alike.items() for at in range(0, len(same), size)]
 
     log.info("Fitting the values of %d policies on %s", len(runs), " + ".join(dataset.names))
-    is_long = settings.steps * len(runs) >= COMPILE_FROM and device.type != "mps"
-    mode = config["engine"]["mode"]
-    mode = mode if mode != "auto" else "compiled" if is_long and has_compiler() else "traced"
     with ProgressDisplay(len(runs) * len(alphas) * settings.steps, [0] * len(batches), "updates") as display:
         for number, (task, batch) in enumerate(batches):
             cases = [(policy, gamma, alpha) for _, policy, gamma in batch for alpha in alphas]
             algorithm = _fitted_q(batch[0][1], task, settings)
+            flops = len(cases) * building.estimate_cost(algorithm).update_flops
+            mode = chosen_mode(config.engine.mode, device.type, settings.steps, flops)
             values = estimate_values(
-                *(algorithm, cases, task, settings.steps, config["seed"], device, mode),
+                *(algorithm, cases, task, settings.steps, config.seed, device, mode),
                 progress=lambda done, number=number: display.update(number, done, None),  # type: ignore[misc]
             )
             for index, (folder, _, gamma) in enumerate(batch):

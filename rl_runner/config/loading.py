@@ -1,4 +1,4 @@
-"""A policy from a run's folder alone: no env, and no dataset."""
+"""What a run's folder holds, ready to use. Its policy needs no env and no dataset."""
 
 import os
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from rl_runner.algos.base import shapes
 from rl_runner.config import building
 from rl_runner.config.request import Request
-from rl_runner.config.tasks import codecs
+from rl_runner.config.tasks import codecs, env_task, require_same_spaces
 from rl_runner.config.validation import validated
 from rl_runner.envs.spaces import space_from_plain
 from rl_runner.errors import UserError
@@ -14,6 +14,7 @@ from rl_runner.policy import Policy
 from rl_runner.runs.checkpoints import Checkpoints
 from rl_runner.runs.folder import RunFolder, require_runs
 from rl_runner.settings import Settings
+from rl_runner.task import Task
 
 
 def saved_settings(run: RunFolder) -> Settings:
@@ -27,7 +28,15 @@ def only_run(path: str | os.PathLike) -> RunFolder:
     return runs[0]
 
 
-def settings_for_rollouts(saved: Settings, request: Request) -> Settings:
+def load_for_rollouts(run: RunFolder, request: Request) -> tuple[Policy, Task, Settings]:
+    """A run's policy, and an env that it fits."""
+    settings = _settings_for_rollouts(saved_settings(run), request)
+    task, policy = env_task(settings.env), load_policy(run.path, settings.checkpoint.use)
+    require_same_spaces(f"The run {run.path}", (policy.observations, policy.actions), str(task.env.id), task)
+    return policy, task, settings
+
+
+def _settings_for_rollouts(saved: Settings, request: Request) -> Settings:
     """A run's own settings, except for those about rollouts that the command line names."""
     config, given = saved.model_dump(), request.config
     if given["env"]["id"] not in (None, saved.env.id):

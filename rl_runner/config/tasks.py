@@ -21,8 +21,7 @@ def build_task(env: EnvSettings, dataset: DatasetSettings) -> Task:
 
 def dataset_task(env: EnvSettings, dataset: DatasetSettings) -> Task:
     """The data alone, with features built as `env` says."""
-    features = EnvSettings(id=None, drop=env.drop, action_mask=env.action_mask)
-    return _data_task(features.model_dump_json(), tuple(dataset.names), dataset.fraction)
+    return _data_task(tuple(env.drop), env.action_mask, tuple(dataset.names), dataset.fraction)
 
 
 def codecs(observations: gym.Space, actions: gym.Space, env: EnvSettings) -> tuple[ObservationCodec, ActionCodec]:
@@ -47,7 +46,7 @@ def _build_task(env_json: str, names: tuple[str, ...], fraction: float) -> Task:
     env = EnvSettings.model_validate_json(env_json)
     if not names:
         return env_task(env)
-    data = _data_task(env.model_dump_json(include={"id", "drop", "action_mask"}), names, fraction)
+    data = _data_task(tuple(env.drop), env.action_mask, names, fraction)
     first, notes = data.datasets[0], []
     if env.id is None and first.env:
         env = _recorded_env(env, first)
@@ -64,8 +63,9 @@ def _build_task(env_json: str, names: tuple[str, ...], fraction: float) -> Task:
 
 
 @cache
-def _data_task(env_json: str, names: tuple[str, ...], fraction: float) -> Task:
-    env, datasets = EnvSettings.model_validate_json(env_json), [describe_dataset(name) for name in names]
+def _data_task(drop: tuple[str, ...], action_mask: bool, names: tuple[str, ...], fraction: float) -> Task:
+    env = EnvSettings(id=None, drop=list(drop), action_mask=action_mask)
+    datasets = [describe_dataset(name) for name in names]
     task = Task(*codecs(datasets[0].observation_space, datasets[0].action_space, env), env)
     task.datasets, task.fraction, task.reference_scores = datasets, fraction, datasets[0].reference_scores
     return task

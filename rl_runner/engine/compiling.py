@@ -28,9 +28,22 @@ CPU_OPTIONS: dict[str, Any] = {
     "cpp.vec_isa_ok": True,  # trust the CPU's own flags; the trial builds take seconds
     "cpp.enable_floating_point_contract_flag": "fast",
     "aot_inductor.enable_line_tables": False,
+    "layout_optimization": False,  # the traced graph has chosen the layouts
     "realize_reads_threshold": 0,  # else a scalar, such as Adam's bias correction, is recomputed for each weight
 }
 CUDA_OPTIONS: dict[str, Any] = {"deterministic": True}  # no choice by timing that would change the rounding
+# What compiling saves, roughly, and what it must save to be worth its wait.
+SAVED_PER_UPDATE, SAVED_PER_ACTION, SAVED_PER_FLOP, COMPILE_SECONDS = 6e-4, 8e-5, 3e-12, 10.0
+
+
+def chosen_mode(asked: str, device_type: str, updates: int, update_flops: int, actions: int = 0) -> str:
+    """From the amount of work and never from a timing, so that one command always gives one result."""
+    if asked != "auto":
+        return asked
+    saved = updates * (SAVED_PER_UPDATE + SAVED_PER_FLOP * update_flops) + actions * SAVED_PER_ACTION
+    if device_type == "cuda":
+        saved /= 3  # a CUDA graph already removes the traced graph's Python
+    return "compiled" if device_type != "mps" and has_compiler() and saved > COMPILE_SECONDS else "traced"
 
 
 def has_compiler() -> bool:

@@ -10,7 +10,7 @@ import psutil
 import torch
 
 from rl_runner.engine import hardware
-from rl_runner.engine.compiling import has_compiler
+from rl_runner.engine.compiling import chosen_mode
 from rl_runner.errors import require_memory
 from rl_runner.training.job import Job
 
@@ -19,8 +19,6 @@ MAX_MEMBERS = {"cpu": 16, "cuda": 256, "mps": 64}  # on a CPU, more members only
 CPU_ACTIVATION_BYTES = 2**26
 GPU_FLOPS_PER_ENV_STEP = 1e7  # below this, the trip to a GPU for each action costs more than it saves
 FLOPS_PER_THREAD = 2e7
-# What compiling saves, roughly, and what it must save to be worth its wait.
-SAVED_PER_UPDATE, SAVED_PER_ACTION, SAVED_PER_FLOP, COMPILE_SECONDS = 6e-4, 8e-5, 3e-12, 10.0
 
 
 def arrange(jobs: list[Job]) -> list[list[Job]]:
@@ -110,19 +108,10 @@ def _configured(group: list[Job], at_once: int) -> list[Job]:
     threads = engine.threads
     if threads == "auto":
         threads = max(1, min(hardware.cores() // at_once, int(flops // FLOPS_PER_THREAD)))
-    update = {"mode": _mode(job, flops), "threads": threads, "group": secrets.token_hex(4)}
+    settings = job.settings
+    mode = chosen_mode(
+        engine.mode, settings.device.type, settings.total_updates, flops, settings.online_steps // settings.train.envs
+    )
+    update = {"mode": mode, "threads": threads, "group": secrets.token_hex(4)}
     engine = engine.model_copy(update=update)
     return [replace(job, settings=job.settings.model_copy(update={"engine": engine})) for job in group]
-
-
-def _mode(job: Job, flops: int) -> str:
-    """From the config and never from a timing, so that one command always gives one result."""
-    settings = job.settings
-    if settings.engine.mode != "auto":
-        return settings.engine.mode
-    saved = settings.total_updates * (SAVED_PER_UPDATE + SAVED_PER_FLOP * flops)
-    saved += settings.online_steps / settings.train.envs * SAVED_PER_ACTION
-    if settings.device.type == "cuda":
-        saved /= 3  # a CUDA graph already removes the traced graph's Python
-    can_compile = settings.device.type != "mps" and has_compiler()
-    return "compiled" if can_compile and saved > COMPILE_SECONDS else "traced"

@@ -51,6 +51,12 @@ def test_off_policy_estimates_rank_a_sweep_with_no_env(cli, dataset):
     assert "estimate" in cli(f"command=report run={sweep.folder}").text
 
 
+@pytest.mark.parametrize("mistake", ["engine.mode=complied", "seed=-1", "off_policy.steps=0"])
+def test_off_policy_evaluation_names_a_bad_key(cli, dataset, mistake):
+    command = f"command=evaluate run={cli(SMALL).folder} {dataset('env=cartpole')} {mistake}"
+    assert f"{mistake.partition('=')[0]} should be" in cli(command, status=2).text
+
+
 def episodes(name):
     return [(episode.observations.tolist(), episode.actions.tolist()) for episode in minari.load_dataset(name)]
 

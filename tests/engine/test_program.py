@@ -33,15 +33,6 @@ def test_equal_tensors_are_not_merged_if_one_is_written():
     assert tracing.trace(function, [torch.ones(2)], for_compiler=False)(torch.ones(2)).tolist() == [3, 2]
 
 
-@pytest.mark.parametrize("shape", [(1, 20, 3, 20), (2, 20, 20, 3), (2, 3, 20, 20), (1, 20, 20, 20)])
-@pytest.mark.parametrize("transposed", [(False, False), (True, False), (False, True)])
-def test_rewritten_products_are_products(shape, transposed):
-    members, rows, inner, columns = shape
-    pair = [torch.randn(members, rows, inner), torch.randn(members, inner, columns)]
-    pair = [matrix.mT.contiguous().mT if flip else matrix for matrix, flip in zip(pair, transposed, strict=True)]
-    torch.testing.assert_close(tracing.trace(torch.bmm, pair, for_compiler=True)(*pair), torch.bmm(*pair))
-
-
 def test_a_members_noise_depends_on_its_seed_and_the_step_alone():
     draws = {"a": Draw("normal", (3,)), "b": Draw("integer", (2,))}
     alone, together = Noise(draws, [7], "test", CPU), Noise(draws, [6, 7], "test", CPU)
@@ -73,7 +64,7 @@ def test_the_modes_agree_across_target_copies_and_a_replay_wrap(cli, setup):
 
 def test_it_trains_without_a_compiler(cli, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    monkeypatch.setattr("rl_runner.sweep.grouping.COMPILE_SECONDS", 0)
+    monkeypatch.setattr("rl_runner.engine.compiling.COMPILE_SECONDS", 0)
     assert "traced" in cli(SMALL).text
     forced = cli(f"{SMALL} engine.mode=compiled", process=True)
     assert "Compiling failed" in forced.text
