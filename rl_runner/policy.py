@@ -13,7 +13,8 @@ from torch.utils._pytree import tree_map
 
 from rl_runner.algos.base import Algorithm, Tensors
 from rl_runner.engine.members import Tree
-from rl_runner.engine.program import Port, build_program
+from rl_runner.engine.ports import Port
+from rl_runner.engine.program import build_program
 from rl_runner.envs.spaces import ActionCodec, ObservationCodec, describe_space
 
 

@@ -148,7 +148,8 @@ class Replays:
             self._send()
 
     def _send(self) -> None:
-        written = self._host["written"]
+        written, device = self._host["written"], self.tensors.written.device
+        queued = device.type == "cuda"  # it stages unpinned memory before it returns, so the source may change
         for axis, names in enumerate((ROW_COLUMNS, ("frames",))):
             size = self._host[names[0]].shape[1]
             spans = zip(self._sent[:, axis].tolist(), written[:, axis].tolist(), strict=True)
@@ -157,9 +158,10 @@ class Replays:
             # In pieces, so that sending a restored replay does not need its memory twice.
             for start in range(0, len(slots), SEND_ROWS):
                 piece = slots[start : start + SEND_ROWS]
-                where = torch.from_numpy(piece).to(self.tensors.written.device)
+                where = torch.from_numpy(piece).to(device, non_blocking=queued)
                 for name in names:
                     entries = torch.from_numpy(self._host[name].reshape(-1, *self._host[name].shape[2:])[piece])
-                    getattr(self.tensors, name).flatten(0, 1).index_copy_(0, where, entries.to(where.device))
-        self.tensors.written.copy_(torch.from_numpy(written))
+                    mirror = getattr(self.tensors, name).flatten(0, 1)
+                    mirror.index_copy_(0, where, entries.to(device, non_blocking=queued))
+        self.tensors.written.copy_(torch.from_numpy(written), non_blocking=queued)
         self._sent[:] = written

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
@@ -70,23 +69,3 @@ def _captured(run: Run, state: Tree) -> Run:
         graph.replay()
 
     return replay
-
-
-class Port:
-    """A program's input or output that the host reaches as `array`. On the CPU the two share memory."""
-
-    def __init__(self, shape: tuple[int, ...], dtype: Any, device: torch.device):
-        host = torch.from_numpy(np.zeros(shape, dtype))
-        self._host = host.pin_memory() if device.type == "cuda" else host
-        self.array, self.tensor = self._host.numpy(), self._host.to(device)
-        self._remote = device.type != "cpu"
-
-    def send(self) -> None:
-        """`array` must stay as it is until the next `receive` on this device."""
-        if self._remote:
-            self.tensor.copy_(self._host, non_blocking=True)
-
-    def receive(self) -> np.ndarray:
-        if self._remote:
-            self._host.copy_(self.tensor)
-        return self.array

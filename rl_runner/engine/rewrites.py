@@ -48,7 +48,17 @@ def fused_product(left: Tensor, right: Tensor) -> Tensor:
             return (left[..., None] * right[:, None]).sum(2)
         if columns <= THIN:
             return (right.mT[..., None] * left.mT[:, None]).sum(2).mT.contiguous()
-    return plain_product(left, right)
+    return split_product(left, right) if left.is_cuda else plain_product(left, right)
+
+
+def split_product(left: Tensor, right: Tensor) -> Tensor:
+    """A weight's gradient over thousands of rows, in parts. Whole, it would leave most of a GPU idle."""
+    (count, rows, inner), columns = left.shape, right.shape[2]
+    parts = max(part for part in (1, 2, 4, 8, 16) if part == 1 or (count * part <= 64 and inner % part == 0))
+    if parts == 1 or inner < 8 * max(256, rows, columns):
+        return plain_product(left, right)
+    pieces = left.mT.reshape(count * parts, -1, rows).mT @ right.reshape(count * parts, -1, columns)
+    return pieces.unflatten(0, (count, parts)).sum(1)
 
 
 def blocked_sum(tensor: Tensor, dims: list[int] | None, keepdim: bool = False, **options: Any) -> Tensor:

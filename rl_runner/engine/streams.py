@@ -8,12 +8,16 @@ import math
 import random
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from rl_runner.engine import hardware
+from rl_runner.engine.ports import Port
 
 BLOCK_NUMBERS = 2**17  # drawn at once for each member
 BLOCK_STEPS = 1024
@@ -63,30 +67,39 @@ class Noise:
         self.draws, self.seeds, self.purpose = draws, seeds, purpose
         per_step = sum(math.prod(draw.shape) for draw in draws.values())
         self.length = min(BLOCK_STEPS, max(1, BLOCK_NUMBERS // max(1, per_step)))
-        self._host = {
-            name: np.zeros((len(seeds), self.length, *shape), np.int64 if kind == "integer" else np.float32)
+        self._ports = {
+            name: Port((len(seeds), self.length, *shape), np.int64 if kind == "integer" else np.float32, device)
             for name, (kind, shape) in draws.items()
         }
-        self.blocks = {name: torch.from_numpy(array).to(device) for name, array in self._host.items()}
+        self.blocks = {name: port.tensor for name, port in self._ports.items()}
         self._block = -1
+        # A GPU uses numbers faster than one core draws them. NumPy draws without the GIL.
+        self._sent = torch.cuda.Event() if device.type == "cuda" else None
+        self._map: Any = ThreadPoolExecutor(hardware.cores()).map if self._sent and len(seeds) > 1 else map
 
     def prepare(self, step: int) -> None:
-        """Make the blocks cover `step`."""
+        """Make the blocks cover `step`. On a GPU, the steps of the last block run meanwhile."""
         if step // self.length == self._block:
             return
         self._block = step // self.length
-        for member, seed in enumerate(self.seeds):
-            stream = generator(seed, self.purpose, self._block)
-            for name, draw in self.draws.items():
-                out = self._host[name][member]
-                if draw.kind == "integer":
-                    out[:] = stream.integers(2**62, size=out.shape)
-                elif draw.kind == "normal":
-                    stream.standard_normal(dtype=np.float32, out=out)
-                else:
-                    stream.random(dtype=np.float32, out=out)
-        for name, block in self.blocks.items():
-            block.copy_(torch.from_numpy(self._host[name]))  # on the CPU these are the same memory
+        if self._sent:
+            self._sent.synchronize()
+        list(self._map(self._draw, range(len(self.seeds))))
+        for port in self._ports.values():
+            port.send()
+        if self._sent:
+            self._sent.record()
+
+    def _draw(self, member: int) -> None:
+        stream = generator(self.seeds[member], self.purpose, self._block)
+        for name, draw in self.draws.items():
+            out = self._ports[name].array[member]
+            if draw.kind == "integer":
+                out[:] = stream.integers(2**62, size=out.shape)
+            elif draw.kind == "normal":
+                stream.standard_normal(dtype=np.float32, out=out)
+            else:
+                stream.random(dtype=np.float32, out=out)
 
     def at(self, blocks: Mapping[str, Tensor], step: Tensor) -> dict[str, Tensor]:
         """One member's draws at `step`."""

@@ -10,7 +10,8 @@ from torch.func import vmap
 from rl_runner.algos.base import Tensors, Weights
 from rl_runner.data.replay import Replays, ReplayShape
 from rl_runner.data.transitions import CONTINUES, TERMINATED, TRUNCATED
-from rl_runner.engine.program import Port, begin_program
+from rl_runner.engine.ports import Port
+from rl_runner.engine.program import begin_program
 from rl_runner.engine.streams import Draw, Noise, derived_seed
 from rl_runner.envs.stepping import Stepper
 from rl_runner.policy import action_port, scaled

@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch.func import functional_call, grad, vmap
 
+from rl_runner.engine.rewrites import split_product
 from rl_runner.engine.tracing import trace
 from rl_runner.networks.standard import Network
 
@@ -19,6 +20,12 @@ def test_products(shape, transposed):
     assert_unchanged(
         torch.bmm, *(m.mT.contiguous().mT if flip else m for m, flip in zip(pair, transposed, strict=True))
     )
+
+
+@pytest.mark.parametrize(("members", "inner"), [(1, 2048), (2, 7936), (12, 2050)])
+def test_split_products(members, inner):
+    left, right = torch.rand(members, inner, 9).mT, torch.rand(members, inner, 10)
+    torch.testing.assert_close(split_product(left, right), left @ right, rtol=1e-4, atol=0)
 
 
 @pytest.mark.parametrize("rows", [1024, 1030])
