@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from rl_runner.config.request import override_key
 
@@ -10,7 +11,7 @@ from rl_runner.config.request import override_key
 class Grid(BasicSweeper):
     def split_arguments(self, overrides: list, max_batch_size: int | None) -> list[list[list[str]]]:  # type: ignore[override]
         (jobs,) = super().split_arguments(overrides, None)
-        choices = {self._choice(job) for job in jobs}
+        choices = {self._choice(job) for job in jobs} | self._experiments_choices()
         if len(choices) > 1:
             keys = {choice: self._algo_keys(choice) for choice in choices}
             known = set().union(*keys.values())  # a key that none of them has is still an error
@@ -24,6 +25,12 @@ class Grid(BasicSweeper):
         """The batched launcher composes every job before it starts one, so once is enough."""
         if not getattr(self.launcher, "composes_first", False):
             super().validate_batch_is_legal(batch)
+
+    def _experiments_choices(self) -> set[tuple[str, ...]]:
+        """An experiment's keys are for all its algorithms, also when the command line picks one of them."""
+        listed = OverridesParser.create().parse_overrides(self._parse_config())
+        algos = [override for override in listed if override.key_or_group == "algo"]
+        return {tuple(job) for job in super().split_arguments(algos, None)[0]} if algos else set()
 
     @staticmethod
     def _choice(job: list[str]) -> tuple[str, ...]:

@@ -70,6 +70,11 @@ def test_a_key_of_one_algorithm_repeats_no_job_of_the_other(cli):
     assert not refused.folder.exists()
 
 
+def test_one_algorithm_of_an_experiment_runs_without_the_keys_of_the_others(cli, dataset):
+    sweep = cli(f"experiment=mujoco dataset=default {dataset('env=pendulum')} {SMALL} algo=bc seed=0")
+    assert [config(folder)["algo"]["name"] for folder in jobs_of(sweep.folder)] == ["bc"]
+
+
 def test_two_failures_leave_the_other_jobs_to_finish(cli, tmp_path):
     (tmp_path / "mine/variant").mkdir(parents=True)
     variants = {"a": "seed: 0", "b": "seed: 1", "c": "algo: {lr: 1.0e+30}", "d": "env: {id: 'tests.toys:Breaks-v0'}"}
