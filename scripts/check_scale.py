@@ -4,12 +4,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from benchmarks.processes import measure, run
+from benchmarks.commands import timed
 
 from rl_runner.data.raw import RawEpisode
 from rl_runner.data.replay import Replay, ReplayShape
@@ -17,13 +16,6 @@ from rl_runner.data.writing import write_dataset
 from rl_runner.runs.checkpoints import Checkpoints
 
 EPISODE, FEATURES = 1000, 17
-
-
-def command(label: str, overrides: str, scratch: Path) -> None:
-    folder = tempfile.mkdtemp(dir=scratch)
-    arguments = [sys.executable, "-m", "rl_runner", *overrides.split(), "device=cpu", f"hydra.run.dir={folder}"]
-    _, seconds, megabytes = measure(partial(run, arguments, {"RL_RUNNER_CACHE": str(scratch / "cache")}))
-    print(f"{label}: {seconds:.1f} s, {megabytes:,.0f} MB", flush=True)
 
 
 def episodes(steps: int) -> Iterator[RawEpisode]:
@@ -41,7 +33,7 @@ def data(scratch: Path) -> None:
         overrides = f"algo=cql dataset.id={name} train.steps=1000 checkpoint.every=250"
         for attempt in ("first load", "cached", "cached, prioritised"):
             extra = " replay.prioritised=true" * ("prioritised" in attempt)
-            command(f"{steps:,} steps, {attempt}, 1,000 updates, 4 checkpoints", overrides + extra, scratch)
+            timed(f"{steps:,} steps, {attempt}, 1,000 updates, 4 checkpoints", overrides + extra, scratch)
 
 
 def replay(scratch: Path) -> None:
@@ -62,7 +54,7 @@ def jobs(scratch: Path) -> None:
         overrides = (
             f"-m {rates} seed=range({seeds}) train.steps=4000 eval.every=2000 eval.episodes=5 engine.mode=traced"
         )
-        command(f"{10 * seeds} CartPole jobs of 4,000 steps, with the report", overrides, scratch)
+        timed(f"{10 * seeds} CartPole jobs of 4,000 steps, with the report", overrides, scratch)
 
 
 if __name__ == "__main__":
