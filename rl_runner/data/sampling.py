@@ -39,7 +39,8 @@ def gather(
     discount = torch.where(store.ends[last] == TERMINATED, 0, discount)
 
     def features(numbers: Tensor) -> Tensor:
-        return store.frames[numbers % len(store.frames)].flatten(1).float()
+        # A frame at a time: compiled, one flattened gather reads single bytes.
+        return torch.cat([store.frames[slots].float() for slots in (numbers % len(store.frames)).unbind(1)], dim=1)
 
     now, then = store.frame_numbers[first], store.frame_numbers[last]
     kept = now[:, 0] >= store.written[1] - len(store.frames)  # see ReplayShape.frames

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from rl_runner.engine import convolutions
+
 aten = torch.ops.aten
 THIN = 8  # up to this many rows, columns or terms, a matrix routine costs more than the arithmetic
 BLOCK_ROWS = 64
@@ -14,8 +16,8 @@ BLOCK_ROWS = 64
 def table(device: torch.device, for_compiler: bool) -> dict[Any, Callable[..., Any]]:
     rewrites: dict[Any, Callable[..., Any]] = {
         aten.bmm.default: fused_product if for_compiler else plain_product,
-        aten.convolution.default: convolution,
-        aten.convolution_backward.default: convolution_backward,
+        aten.convolution.default: convolutions.forward,
+        aten.convolution_backward.default: convolutions.backward,
     }
     if for_compiler and device.type == "cpu":
         rewrites[aten.sum.dim_IntList] = blocked_sum
@@ -68,19 +70,3 @@ def blocked_sum(tensor: Tensor, dims: list[int] | None, keepdim: bool = False, *
         return NotImplemented
     blocks = tensor.unflatten(dim, (-1, BLOCK_ROWS))
     return blocks.sum(-2, **options).sum(-2, keepdim)
-
-
-def convolution(input: Tensor, weight: Tensor, *options: Any) -> Tensor:
-    return _in_channels_last(aten.convolution.default, (input, weight), options)
-
-
-def convolution_backward(grad: Tensor, input: Tensor, weight: Tensor, *options: Any) -> Any:
-    return _in_channels_last(aten.convolution_backward.default, (grad, input, weight), options)
-
-
-def _in_channels_last(operator: Callable[..., Any], images: tuple[Tensor, ...], options: tuple) -> Any:
-    """The layout that oneDNN and cuDNN work in. Given any other, they copy at each call."""
-    layout = torch.channels_last
-    if all(image.dim() != 4 or image.is_contiguous(memory_format=layout) for image in images):
-        return NotImplemented
-    return operator(*(image.contiguous(memory_format=layout) for image in images), *options)

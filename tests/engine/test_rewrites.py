@@ -38,7 +38,14 @@ def test_long_sums(rows, keepdim):
 @pytest.mark.parametrize("batch", [1, 3])
 @pytest.mark.parametrize(
     ("image", "convolutions"),
-    [((4, 12, 9), [(6, 4, 2), (5, 2, 1)]), ((1, 6, 6), [(1, 3, 1), (4, 4, 1)]), ((3, 5, 5), [(4, 1, 1), (1, 2, 2)])],
+    [
+        ((4, 20, 16), [(6, 8, 4), (5, 2, 1)]),
+        ((1, 4, 4), [(1, 4, 4)]),
+        ((2, 17, 32), [(3, 2, 2), (2, 4, 4)]),
+        ((4, 12, 9), [(6, 4, 2), (5, 2, 1)]),
+        ((1, 6, 6), [(1, 3, 1), (4, 4, 1)]),
+        ((3, 5, 5), [(4, 1, 1), (1, 2, 2)]),
+    ],
 )
 def test_convolutions_and_their_gradients(members, batch, image, convolutions):
     inputs = image[0] * image[1] * image[2] + 2
