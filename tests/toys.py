@@ -168,6 +168,15 @@ class FourierNetwork(nn.Module):
         return self.output(torch.sin(features @ self.frequencies)[:, self.order])
 
 
+class RawNetwork(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(inputs, outputs))
+
+    def forward(self, features):
+        return features @ self.weight
+
+
 def lean(observation):
     return int(observation[2] + observation[3] > 0)
 

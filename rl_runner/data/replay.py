@@ -149,7 +149,7 @@ class Replays:
 
     def _send(self) -> None:
         written, device = self._host["written"], self.tensors.written.device
-        queued = device.type == "cuda"  # it stages unpinned memory before it returns, so the source may change
+        queued = device.type == "cuda"  # CUDA stages unpinned arrays, as these are, before a copy returns
         for axis, names in enumerate((ROW_COLUMNS, ("frames",))):
             size = self._host[names[0]].shape[1]
             spans = zip(self._sent[:, axis].tolist(), written[:, axis].tolist(), strict=True)

@@ -1,10 +1,15 @@
-"""Rewrites that put a convolution's channels last, as oneDNN and cuDNN want them. Else they copy at each call."""
+"""Rewrites that put a convolution's channels last, as oneDNN and cuDNN want them. Else they copy at each call.
+
+Results go back to the layout that the network's code expects. The compiler fuses those copies away.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
+from torch.utils._pytree import tree_map_only
 
 aten = torch.ops.aten
 MIN_PHASES = 4
@@ -13,7 +18,7 @@ MIN_PHASES = 4
 def forward(input: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
     if phases := _phases(input, weight, *geometry):
         volumes = _as_volume(input, phases), _as_volume(weight, phases)
-        return aten.convolution(*volumes, bias, *_volume_geometry(*geometry))[:, :, 0]
+        return aten.convolution(*volumes, bias, *_volume_geometry(*geometry))[:, :, 0].contiguous()
     return _in_channels_last(aten.convolution, (input, weight), (bias, *geometry))
 
 
@@ -22,15 +27,19 @@ def backward(grad: Tensor, input: Tensor, weight: Tensor, bias_shape: Any, *opti
     if wanted[1] and not wanted[0] and (phases := _phases(input, weight, *geometry)):
         volumes = grad[:, :, None], _as_volume(input, phases), _as_volume(weight, phases)
         _, of_weight, of_bias = aten.convolution_backward(*volumes, bias_shape, *_volume_geometry(*geometry), wanted)
-        return None, of_weight.permute(0, 2, 3, 4, 1).flatten(3), of_bias
+        return None, of_weight.permute(0, 2, 3, 4, 1).flatten(3).contiguous(), of_bias
     return _in_channels_last(aten.convolution_backward, (grad, input, weight), (bias_shape, *options))
 
 
 def _in_channels_last(operator: Callable[..., Any], images: tuple[Tensor, ...], options: tuple) -> Any:
+    """The last two images are the input and the weight, whose layouts decide the results'."""
     layout = torch.channels_last
-    if all(image.dim() != 4 or image.is_contiguous(memory_format=layout) for image in images):
+    if any(image.dim() != 4 or suggest_memory_format(image) == layout for image in images[-2:]):
         return NotImplemented
-    return operator(*(image.contiguous(memory_format=layout) for image in images), *options)
+    if all(image.is_contiguous(memory_format=layout) for image in images[-2:]):  # as with one channel
+        return NotImplemented
+    results = operator(*(image.contiguous(memory_format=layout) for image in images), *options)
+    return tree_map_only(Tensor, Tensor.contiguous, results)
 
 
 def _phases(
@@ -38,7 +47,9 @@ def _phases(
 ) -> int:
     """The stride along a row, if `_as_volume` applies with it. Else 0."""
     is_plain = input.dim() == 4 and not any(padding) and set(dilation) == {1} and not transposed and groups == 1
-    if not (is_plain and input.is_cpu and input.is_contiguous() and stride[-1] >= MIN_PHASES):
+    if not (
+        is_plain and input.is_cpu and input.is_contiguous() and weight.is_contiguous() and stride[-1] >= MIN_PHASES
+    ):
         return 0
     return stride[-1] if input.shape[3] % stride[-1] == weight.shape[3] % stride[-1] == 0 else 0
 

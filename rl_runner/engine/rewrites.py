@@ -14,14 +14,14 @@ BLOCK_ROWS = 64
 
 
 def table(device: torch.device, for_compiler: bool) -> dict[Any, Callable[..., Any]]:
-    rewrites: dict[Any, Callable[..., Any]] = {
-        aten.bmm.default: fused_product if for_compiler else plain_product,
+    if not for_compiler:
+        return {aten.bmm.default: plain_product}
+    return {
+        aten.bmm.default: fused_product,
         aten.convolution.default: convolutions.forward,
         aten.convolution_backward.default: convolutions.backward,
+        **({aten.sum.dim_IntList: blocked_sum} if device.type == "cpu" else {}),
     }
-    if for_compiler and device.type == "cpu":
-        rewrites[aten.sum.dim_IntList] = blocked_sum
-    return rewrites
 
 
 def stored(tensor: Tensor) -> Tensor:
@@ -69,4 +69,4 @@ def blocked_sum(tensor: Tensor, dims: list[int] | None, keepdim: bool = False, *
     if dim < 0 or dims != [dim] or tensor.shape[dim] < 1024 or tensor.shape[dim] % BLOCK_ROWS:
         return NotImplemented
     blocks = tensor.unflatten(dim, (-1, BLOCK_ROWS))
-    return blocks.sum(-2, **options).sum(-2, keepdim)
+    return blocks.sum(-2, **options).sum(-2, keepdim, **options)

@@ -11,10 +11,10 @@ from rl_runner.config.request import override_key
 class Grid(BasicSweeper):
     def split_arguments(self, overrides: list, max_batch_size: int | None) -> list[list[list[str]]]:  # type: ignore[override]
         (jobs,) = super().split_arguments(overrides, None)
-        choices = {self._choice(job) for job in jobs} | self._experiments_choices()
-        if len(choices) > 1:
+        choices = {self._choice(job) for job in jobs}
+        if len(choices) > 1 or self.params:
             keys = {choice: self._algo_keys(choice) for choice in choices}
-            known = set().union(*keys.values())  # a key that none of them has is still an error
+            known = set().union(*keys.values(), self._experiments_keys())  # any other key is still an error
             applicable = (
                 tuple(item for item in job if override_key(item) not in known - keys[self._choice(job)]) for job in jobs
             )
@@ -26,11 +26,13 @@ class Grid(BasicSweeper):
         if not getattr(self.launcher, "composes_first", False):
             super().validate_batch_is_legal(batch)
 
-    def _experiments_choices(self) -> set[tuple[str, ...]]:
-        """An experiment's keys are for all its algorithms, also when the command line picks one of them."""
+    def _experiments_keys(self) -> set[str]:
+        """What an experiment sets for some of its algorithms, even if the command line picks another of them."""
+        assert self.config
         listed = OverridesParser.create().parse_overrides(self._parse_config())
-        algos = [override for override in listed if override.key_or_group == "algo"]
-        return {tuple(job) for job in super().split_arguments(algos, None)[0]} if algos else set()
+        algos = super().split_arguments([item for item in listed if item.key_or_group == "algo"], None)[0]
+        theirs = {key for choice in algos if choice for key in self._algo_keys(tuple(choice))}
+        return theirs & set(self.params) - set(map(override_key, self.config.hydra.overrides.task))
 
     @staticmethod
     def _choice(job: list[str]) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from rl_runner.training.job import Job
 
 MEMORY_SHARE = 0.8
 MAX_MEMBERS = {"cpu": 16, "cuda": 256, "mps": 64}  # on a CPU, more members only spill the caches
+CPU_ACTIVATION_BYTES = 2**26
 CPU_GROUP_FLOPS = 2 * 10**9  # an update this large already fills a core
 GPU_FLOPS_PER_ENV_STEP = 1e7  # below this, the trip to a GPU for each action costs more than it saves
 FLOPS_PER_THREAD = 2e7
@@ -93,7 +94,9 @@ def _split(batch: list[Job], rivals: int) -> list[list[Job]]:
     job, engine = batch[0], batch[0].settings.engine
     most = MAX_MEMBERS[job.settings.device.type]
     if job.settings.device.type == "cpu":
-        most = min(most, CPU_GROUP_FLOPS // job.cost.update_flops)
+        most = min(
+            most, CPU_GROUP_FLOPS // max(1, job.cost.update_flops), CPU_ACTIVATION_BYTES // job.cost.activation_bytes
+        )
     most = min(most if engine.members == "auto" else engine.members, int(_free_memory(job) // job.memory_bytes))
     count = math.ceil(len(batch) / max(1, most))
     while count < len(batch) and count * rivals % workers(job) and count * rivals < 4 * workers(job):

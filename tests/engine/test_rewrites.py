@@ -7,8 +7,8 @@ from rl_runner.engine.tracing import trace
 from rl_runner.networks.standard import Network
 
 
-def assert_unchanged(function, *tensors, for_compiler=True):
-    rewritten = trace(function, tensors, for_compiler)
+def assert_unchanged(function, *tensors):
+    rewritten = trace(function, tensors, for_compiler=True)
     torch.testing.assert_close(rewritten(*tensors), function(*tensors), rtol=1e-4, atol=1e-4)
 
 
@@ -57,4 +57,13 @@ def test_convolutions_and_their_gradients(members, batch, image, convolutions):
 
     params = [0.3 * torch.randn(members, *param.shape) for param in params]
     features = torch.randn(members, batch, inputs)
-    assert_unchanged(lambda x, *params: vmap(grad(loss))(params, x), features, *params, for_compiler=False)
+    assert_unchanged(lambda x, *params: vmap(grad(loss))(params, x), features, *params)
+
+
+@pytest.mark.parametrize("stride", [1, 4])
+def test_a_network_may_rely_on_the_layout_of_a_convolutions_result(stride):
+    def loss(weight, images):
+        maps = torch.conv2d(images, weight, stride=stride)
+        return maps.view(len(maps), -1).square().mean() + torch.group_norm(maps, 2).tanh().mean()
+
+    assert_unchanged(vmap(grad(loss)), torch.randn(1, 4, 3, 4, 4), torch.randn(1, 2, 3, 12, 12))

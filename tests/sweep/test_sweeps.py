@@ -71,8 +71,17 @@ def test_a_key_of_one_algorithm_repeats_no_job_of_the_other(cli):
 
 
 def test_one_algorithm_of_an_experiment_runs_without_the_keys_of_the_others(cli, dataset):
-    sweep = cli(f"experiment=mujoco dataset=default {dataset('env=pendulum')} {SMALL} algo=bc seed=0")
+    line = f"experiment=mujoco dataset=default {dataset('env=pendulum')} {SMALL} algo=bc seed=0"
+    assert "algo.alpha" in cli(f"{line} algo.alpha=1,5", status=2).text
+    sweep = cli(line)
     assert [config(folder)["algo"]["name"] for folder in jobs_of(sweep.folder)] == ["bc"]
+
+
+def test_a_network_with_no_layer_that_can_be_counted_is_grouped(cli, tmp_path):
+    (tmp_path / "network").mkdir()
+    (tmp_path / "network/raw.yaml").write_text("_target_: tests.toys.RawNetwork")
+    sweep = cli(f"--config-dir {tmp_path} network=raw seeds=2 train.steps=50 train.warmup=20 eval.episodes=0")
+    assert len(jobs_of(sweep.folder)) == 2
 
 
 def test_two_failures_leave_the_other_jobs_to_finish(cli, tmp_path):
