@@ -58,7 +58,7 @@ def compare(workload: Workload, options: Options, pythons: dict[str, str], folde
     # A timed run finds the cache full: the cold run before it fills it, or else this one.
     for runner in ours:
         if runner.joblib or not options.cold:
-            take(record, runner, "trial", runner.time)
+            take(record, runner, "trial", runner.fill_cache)
     for peer in peers:
         peer.threads = options.peer_threads or (1 if options.sweep else faster_threads(record, peer))
     # Alternating spreads any drift in the machine's speed over both sides.

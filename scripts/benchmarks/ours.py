@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,7 @@ class Ours:
         options = self.options
         settings = overrides(self.workload, self.folder)
         settings |= {"device": options.device, "precision": options.precision}
-        if options.scale < 1:  # as at full length; a run this short would not be compiled
+        if self.workload.steps < workloads.WORKLOADS[self.workload.name].steps:  # as at full length
             settings["engine.mode"] = "compiled"
         if options.sweep:
             settings["algo.lr"] = ",".join(map(str, workloads.SWEEP_LEARNING_RATES))
@@ -91,6 +91,10 @@ class Ours:
             settings |= {"hydra/launcher": "joblib", "hydra.launcher.n_jobs": len(options.cores)}
         program = [sys.executable, "-m", "rl_runner", *(["-m"] if options.sweep else [])]
         return program + [f"{key}={value}" for key, value in settings.items()]
+
+    def fill_cache(self) -> Figures:
+        """A run's length is no part of its compiled code, so the shortest will do."""
+        return replace(self, workload=self.workload.scaled(0)).time()
 
     def time_cold(self) -> Figures:
         shutil.rmtree(self.cache, ignore_errors=True)

@@ -108,6 +108,7 @@ def test_every_experiment_runs(cli, dataset, name):
         "cql_cartpole": "env=cartpole",
         "cql_atari": "env=atari",
         "mujoco": "env=hopper",
+        "reacher": "env.id=Reacher-v5",
         "distribution_shift": "env=pendulum",
         "lower_bound": "env.id=rl_runner/RandomMDP-v0",
         "finetune": "env=cartpole",
