@@ -51,8 +51,9 @@ def test_a_members_noise_depends_on_its_seed_and_the_step_alone():
     [
         "algo=cql algo.target_every=7 algo.n_step=2 replay.prioritised=true network.dueling=true train.every=1",
         f"algo=cql {toy('Lopsided')} algo.samples=2 algo.lagrange_threshold=1",
+        "env=atari algo.lr=1e-3 network.convolutions=[[4,8,4],[4,4,2]] eval.episodes=0 train.steps=60",
     ],
-    ids=["discrete", "continuous"],
+    ids=["discrete", "continuous", "pixels"],
 )
 def test_the_modes_agree_across_target_copies_and_a_replay_wrap(cli, setup):
     runs = [cli(f"{SMALL} {setup} replay.size=30 engine.mode={mode}") for mode in MODES]
