@@ -17,9 +17,8 @@ def assert_unchanged(function, *tensors):
 def test_products(shape, transposed):
     members, rows, inner, columns = shape
     pair = [torch.randn(members, rows, inner), torch.randn(members, inner, columns)]
-    assert_unchanged(
-        torch.bmm, *(m.mT.contiguous().mT if flip else m for m, flip in zip(pair, transposed, strict=True))
-    )
+    pair = [matrix.mT.contiguous().mT if flip else matrix for matrix, flip in zip(pair, transposed, strict=True)]
+    torch.testing.assert_close(trace(torch.bmm, pair, for_compiler=True)(*pair), torch.bmm(*pair))
 
 
 @pytest.mark.parametrize(("members", "inner"), [(1, 2048), (2, 7936), (12, 2050)])
