@@ -17,7 +17,6 @@ from rl_runner.build.tasks import Tasks, require_same_spaces
 from rl_runner.build.validation import validated
 from rl_runner.core.errors import UserError
 from rl_runner.core.settings import MAX_JOBS, DatasetSettings, EnvSettings, Section, Settings
-from rl_runner.datasets.locations import is_folder
 from rl_runner.networks.modes import require_one_mode
 from rl_runner.policies.policy import Policy
 from rl_runner.runs.callbacks import Callback
@@ -90,7 +89,7 @@ class Builder:
             config = config | {"train": config["train"] | {"init_from": str(run.path.absolute())}}
             theirs = loading.saved_settings(run)  # the weights were made for these
             inherited = {"network": theirs.network, "algo": {"reward_scale": theirs.algo["reward_scale"]}}
-        names = [str(info.folder) if is_folder(info.name) else info.name for info in task.datasets]
+        names = task.dataset_ids
         return recipes.filled(config, task, recipe, inherited) | {
             "env": task.env.model_dump(),
             "dataset": dataset.model_dump() | {"id": names[0] if len(names) == 1 else names or None},

@@ -5,6 +5,7 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
+from rl_runner.cli.terminal import legible
 from rl_runner.core.errors import UserError
 from rl_runner.core.text import counted
 from rl_runner.reports.report import Report
@@ -27,11 +28,8 @@ def print_summary(report: Report) -> None:
     if not console.is_terminal:
         console.width = 1000  # a log has no edge to wrap at
 
-    def legible(text: str) -> str:
-        return printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding)
-
     def say(line: str, style: str = "") -> None:
-        console.print(legible(line), style=style, soft_wrap=True)
+        console.print(legible(printable(line)), style=style, soft_wrap=True)
 
     tables = [(ranking.task, ranking_table(ranking), False) for ranking in rankings]
     tables += [("All tasks", overall_table(report.overall), True)] if report.overall else []
@@ -39,7 +37,7 @@ def print_summary(report: Report) -> None:
         console.print()
         say(f"{heading}. {table.caption}", "bold")
         columns = {
-            legible(title.text): [legible(_text(row[index], detailed)) for row in table.rows[:ROWS]]
+            legible(printable(title.text)): [legible(_text(row[index], detailed)) for row in table.rows[:ROWS]]
             for index, title in enumerate(table.header)
         }
         console.print(_fitted(columns, console.width, ["P(beats #1)", "Optimality gap"] if detailed else OPTIONAL))
@@ -67,8 +65,8 @@ def print_summary(report: Report) -> None:
 def _text(cell: Cell, detailed: bool) -> str:
     """A setting goes by its name as typed, which is what report.names takes."""
     if cell.style == "name":
-        return cell.detail or cell.text
-    return f"{cell.text} {cell.detail}".strip() if detailed else cell.text
+        return printable(cell.detail or cell.text)
+    return printable(f"{cell.text} {cell.detail}".strip() if detailed else cell.text)
 
 
 def _fitted(columns: dict[str, list[str]], width: int, optional: list[str]) -> rich.table.Table:

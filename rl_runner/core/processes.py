@@ -4,6 +4,7 @@ import gc
 import logging
 import multiprocessing
 import os
+import signal
 import threading
 import time
 import warnings
@@ -44,6 +45,13 @@ def kill(process: BaseProcess) -> None:
     with suppress(psutil.NoSuchProcess):
         if process.is_alive():
             psutil.Process(process.pid).kill()
+
+
+def how_it_ended(code: int | None) -> str:
+    if not code or code > 0:
+        return f"with exit code {code}"
+    name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
+    return f"by {name}" + (", as happens when memory runs out" if name == "SIGKILL" else "")
 
 
 def forward_logs(connection: Connection) -> None:

@@ -15,7 +15,7 @@ import torch
 from rl_runner.core.errors import UserError
 from rl_runner.engine import torch_internals
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # glibc's malloc.h
+M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX = 1, -1, -4  # glibc's malloc.h
 
 
 def can_fork() -> bool:
@@ -84,6 +84,7 @@ def prepare(device: torch.device, precision: str, threads: int) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(M_MXFAST, 0)  # small blocks that are set aside would be merged again before each large one
 
 
 def _prefer_onednn() -> None:

@@ -13,6 +13,7 @@ from rl_runner.envs.worker import EnvEnded, EnvProcess, EnvProcessLost, exited, 
 
 T = TypeVar("T")
 OnCall = Callable[[int], object]  # told the slot before its env runs or is waited for, and -1 afterwards
+Meanwhile = Callable[[], object] | None  # the caller's own work, for while it would wait
 
 SLOW_STEP_SECONDS = 200e-6  # several times what a trip to a worker and back costs
 MAX_WAITING_WORKERS = 64
@@ -28,8 +29,8 @@ class EnvBatch(ABC):
     def reset(self, seeds: Mapping[int, int | None]) -> dict[int, Any]:
         return self._call("reset", seeds)
 
-    def step(self, actions: Mapping[int, Any]) -> dict[int, Outcome | Exception]:
-        return self._call("step", actions)
+    @abstractmethod
+    def step(self, actions: Mapping[int, Any], meanwhile: Meanwhile = None) -> dict[int, Outcome | Exception]: ...
 
     def returns(self, slots: Iterable[int]) -> dict[int, Any]:
         """Of the episodes so far, as `Ending.episode_return` counts them."""
@@ -56,6 +57,11 @@ class LocalEnvs(EnvBatch):
     def __init__(self, source: EnvSource, on_call: OnCall, stepper: type[Stepper]):
         self.source, self._on_call, self._stepper = source, on_call, stepper
         self._steppers: dict[int, Stepper] = {}
+
+    def step(self, actions: Mapping[int, Any], meanwhile: Meanwhile = None) -> dict[int, Outcome | Exception]:
+        if meanwhile:
+            meanwhile()
+        return self._call("step", actions)
 
     def _call(self, method: str, arguments: Mapping[int, Any]) -> dict[int, Any]:
         results, source, steppers, call = {}, self.source, self._steppers, getattr(self._stepper, method)
@@ -92,10 +98,16 @@ class WorkerEnvs(EnvBatch):
         self._latest: dict[int, Any] = {}  # and what the last of them gave
         self._lost: set[int] = set()
 
-    def _call(self, method: str, arguments: Mapping[int, Any]) -> dict[int, Any]:
-        results: dict[int, Any] = {}
-        waiting = dict(arguments)
-        while waiting:
+    def step(self, actions: Mapping[int, Any], meanwhile: Meanwhile = None) -> dict[int, Outcome | Exception]:
+        early = {} if self._lost else actions  # an env that must be replayed first needs the processes to itself
+        self._send("step", early)
+        if meanwhile:
+            meanwhile()
+        return self._call("step", actions, self._receive("step", early))
+
+    def _call(self, method: str, arguments: Mapping[int, Any], known: dict[int, Any] | None = None) -> dict[int, Any]:
+        results = known or {}
+        while waiting := {slot: argument for slot, argument in arguments.items() if slot not in results}:
             if lost := self._lost & waiting.keys():
                 slot = min(lost)
                 starts_afresh = method == "set_state" or (method == "reset" and waiting[slot] is not None)
@@ -104,12 +116,14 @@ class WorkerEnvs(EnvBatch):
                     results[slot] = error
             else:
                 results |= self._exchange(method, waiting)
-            waiting = {slot: argument for slot, argument in waiting.items() if slot not in results}
         self._on_call(-1)
         return {slot: results[slot] for slot in arguments}
 
     def _exchange(self, method: str, arguments: Mapping[int, Any]) -> dict[int, Any]:
-        """Slots that wait behind an env that ends its process get no result."""
+        self._send(method, arguments)
+        return self._receive(method, arguments)
+
+    def _send(self, method: str, arguments: Mapping[int, Any]) -> None:
         shares: dict[int, dict[int, Any]] = {}
         for slot, argument in arguments.items():
             shares.setdefault(slot % self._count, {})[slot] = argument
@@ -117,6 +131,9 @@ class WorkerEnvs(EnvBatch):
             if number not in self._workers:
                 self._workers[number] = EnvProcess(self._server, self.source.settings)
             self._workers[number].send(method, share)
+
+    def _receive(self, method: str, arguments: Mapping[int, Any]) -> dict[int, Any]:
+        """Slots that wait behind an env that ends its process get no result."""
         results = {}
         for slot, argument in arguments.items():
             if worker := self._workers.get(slot % self._count):

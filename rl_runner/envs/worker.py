@@ -2,7 +2,6 @@
 
 import pickle
 import secrets
-import signal
 import sys
 import time
 import traceback
@@ -68,9 +67,9 @@ class EnvProcess:
             return pickle.loads(self._connection.recv_bytes())
         self._process.join(1)
         self._kill()
-        code = self._process.exitcode or 0
-        how = f"crashed ({signal.Signals(-code).name})" if code < 0 else f"exited with status {code}"
-        raise EnvProcessLost(f"The process of the env {self._name} {how}.")
+        raise EnvProcessLost(
+            f"The env {self._name} ended its process {processes.how_it_ended(self._process.exitcode)}."
+        )
 
     def _kill(self) -> None:
         _kill(self._process)

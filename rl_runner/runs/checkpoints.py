@@ -1,18 +1,13 @@
 """The format of checkpoints, and a run's own: the two newest, the pieces of replay that they name, and the best."""
 
-import io
 import logging
-import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-import torch
-
 from rl_runner.core.errors import DamagedError, UserError
-from rl_runner.runs import migrations
-from rl_runner.runs.files import replacing
+from rl_runner.runs import migrations, tensors
 
 log = logging.getLogger(__name__)
 KEPT = 2
@@ -104,7 +99,7 @@ class Checkpointer:
         for step in steps:
             try:
                 for piece in set(self._read(_name(step))["replay"]) - verified:
-                    self._verify(piece)
+                    tensors.verify(self.folder / piece)
                     verified.add(piece)
                 sound.append(step)
             except DamagedError as error:
@@ -115,28 +110,10 @@ class Checkpointer:
 
     def _write(self, name: str, content: dict[str, Any]) -> None:
         self.folder.mkdir(exist_ok=True)
-        # Through memory, because torch's own writer turns a full disk into an obscure RuntimeError.
-        buffer = io.BytesIO()
-        torch.save({"format": migrations.FORMAT, **content}, buffer)
-        with replacing(self.folder / name, durable=True) as file:
-            file.write(buffer.getbuffer())
-
-    def _verify(self, name: str) -> None:
-        path = self.folder / name
-        try:
-            with zipfile.ZipFile(path) as archive:  # torch does not check the checksums that it writes
-                if entry := archive.testzip():
-                    raise zipfile.BadZipFile(f"the checksum of {entry} is wrong")
-        except Exception as error:  # a flipped byte can surface as almost any error
-            raise DamagedError(f"{path} is missing or damaged ({error}).") from error
+        tensors.write(self.folder / name, {"format": migrations.FORMAT, **content})
 
     def _read(self, name: str) -> dict[str, Any]:
-        self._verify(name)
-        try:
-            content = torch.load(self.folder / name, weights_only=True)
-        except Exception as error:
-            raise DamagedError(f"{self.folder / name} holds more than tensors and plain values.") from error
-        return migrations.checkpoint(content, self.folder / name)
+        return migrations.checkpoint(tensors.read(self.folder / name), self.folder / name)
 
 
 def _name(step: int) -> str:

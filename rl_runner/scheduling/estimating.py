@@ -51,7 +51,7 @@ def run_estimations(
     if signals or heartbeat.should_stop():  # a signal may have reached the worker alone
         raise interrupts.Interrupted
     if process.exitcode:
-        raise UserError(f"The process that fits the estimates ended with exit code {process.exitcode}.")
+        raise UserError(f"The process that fits the estimates ended {processes.how_it_ended(process.exitcode)}.")
 
 
 def _events(connection: Connection, is_alive: Callable[[], bool]) -> Iterator[object]:

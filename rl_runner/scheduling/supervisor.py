@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import signal
 import tempfile
 import time
 from contextlib import suppress
@@ -171,14 +170,17 @@ class Supervisor:
             self._mark(group.active_jobs, "interrupted")
         elif call or running.cause or running.lost_capture:
             if culprit := call or (running.cause and running.env_call):
-                cause = running.cause or f"The env {group.lead.settings.env.id} ended its process {_how(code)}."
+                cause = (
+                    running.cause
+                    or f"The env {group.lead.settings.env.id} ended its process {processes.how_it_ended(code)}."
+                )
                 self._mark([group.jobs[culprit[0]]], "failed", cause)
             left = [index for index in group.active if not self.watchers.has_ended(group.jobs[index])]
             self.saved |= {group.jobs[i].folder: Checkpointer(group.jobs[i].folder.path).steps() for i in left}
             capture = running.assignment.capture and not running.lost_capture
             self.waiting[:0] = [(again, capture) for again in regroup(group.jobs, left)]
         else:
-            self._mark(group.active_jobs, "failed", f"The training process ended {_how(code)}.")
+            self._mark(group.active_jobs, "failed", f"The training process ended {processes.how_it_ended(code)}.")
 
     def _mark(self, jobs: list[Job], status: str, error: str | None = None) -> None:
         for job in jobs:
@@ -198,10 +200,3 @@ def _places(job: Job) -> list[Place]:
     if device.type != "cpu" and device.index is not None:
         return [(device.type, device.index)]
     return [(device.type, index) for index in range(workers(job))]
-
-
-def _how(code: int | None) -> str:
-    if not code or code > 0:
-        return f"with exit code {code}"
-    name = {number.value: number.name for number in signal.Signals}.get(-code, f"signal {-code}")
-    return f"by {name}" + (", as happens when memory runs out" if name == "SIGKILL" else "")

@@ -1,6 +1,7 @@
 """A group's agents: the learner, the collector and the scalers, stepped together and saved member by member."""
 
 import time
+from functools import partial
 from typing import Any
 
 import torch
@@ -45,27 +46,36 @@ class Agents:
 
         Gives the step reached, and the members that failed.
         """
-        learner, collector = self.learner, self.collector
         failures: dict[int, Exception] = {}
-        offline_steps, updates_due = self.settings.offline_steps, self.settings.updates_due
         pause = time.monotonic() + SLICE_SECONDS
         while step < stop and not failures:
-            if collector:
-                failures = collector.step()
-                step += collector.envs
-                # Often at first, when the statistics still move.
-                if step - offline_steps > self._counted + min(self._counted // 4, RESCALE_STEPS):
-                    self._rescale(collector, step - offline_steps)
-                if owed := updates_due(step - offline_steps) - learner.updates:
-                    collector.replays.publish()
-                    for _ in range(owed):
-                        learner.update()
+            if self.collector:
+                step += self.collector.envs
+                failures = self._round(self.collector, step - self.settings.offline_steps)
             else:
-                learner.update()
+                self.learner.update()
                 step += 1
             if time.monotonic() > pause:
                 break
         return step, failures
+
+    def _round(self, collector: Collector, env_steps: int) -> dict[int, Exception]:
+        """A step of every env, which makes `env_steps`, and the updates that are then due."""
+        owed = self.settings.updates_due(env_steps) - self.learner.updates
+        # With several envs, the updates don't wait for this round's steps. That holds wherever the envs step.
+        overlaps = owed and collector.envs > 1 and env_steps - collector.envs >= max(1, self.settings.train.warmup)
+        failures = collector.step(partial(self._learn, collector, owed) if overlaps else None)
+        # Often at first, when the statistics still move.
+        if env_steps > self._counted + min(self._counted // 4, RESCALE_STEPS):
+            self._rescale(collector, env_steps)
+        if owed and not overlaps:
+            self._learn(collector, owed)
+        return failures
+
+    def _learn(self, collector: Collector, updates: int) -> None:
+        collector.replays.publish()
+        for _ in range(updates):
+            self.learner.update()
 
     def _rescale(self, collector: Collector, env_steps: int) -> None:
         for member, (scaler, replay) in enumerate(zip(self.scalers, collector.replays.members, strict=True)):

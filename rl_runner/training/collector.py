@@ -1,5 +1,6 @@
 """Online experience: one batched action choice, then a step of every member's envs."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -8,9 +9,9 @@ from torch.func import vmap
 
 from rl_runner.algos.base import Tensors, Weights
 from rl_runner.engine.ports import Port
-from rl_runner.engine.program import begin_program
+from rl_runner.engine.program import begin_program, build_program
 from rl_runner.engine.streams import Draw, Noise, derived_seed
-from rl_runner.envs.batch import OnCall, open_envs, or_raise
+from rl_runner.envs.batch import Meanwhile, OnCall, open_envs, or_raise
 from rl_runner.envs.source import EnvSource
 from rl_runner.policies.policy import action_port, scaled
 from rl_runner.replay.buffer import Replays, ReplayShape
@@ -49,9 +50,13 @@ class Collector:
         self._noise = Noise(draws | {"normal": Draw("normal", per_action)}, learner.seeds, "exploration", device)
         numbers = (learner.numbers.scaling, self._hyper, exploration)
         inputs = (learner.weights, *numbers, self._features.tensor, self._noise.blocks)
-        self._finish_program = begin_program(
-            vmap(self._member_act), (self._actions.tensor, self._rounds), inputs, learner.mode
-        )
+        outputs = (self._actions.tensor, self._rounds)
+        self._finish_program = begin_program(vmap(self._member_act), outputs, inputs, learner.mode)
+        # A warm-up's actions are random, so it skips the network where that costs more than a second program does.
+        self._warmup = int(exploration.random_steps.min()) if source.observations.image else 0
+        if self._warmup:
+            mode = "eager" if learner.mode == "eager" else "traced"
+            self._act_at_random = build_program(vmap(partial(self._member_act, warming=True)), outputs, inputs, mode)
 
     def finish_setup(self) -> None:
         self._act = self._finish_program()
@@ -65,6 +70,7 @@ class Collector:
         exploration: Exploration,
         raw: Tensor,
         blocks: Tensors,
+        warming: bool = False,
     ) -> Tensor:
         (actions, rounds), algorithm = state, self._algorithm
         features, noise = scaled(raw, scaling), self._noise.at(blocks, rounds)
@@ -73,7 +79,8 @@ class Collector:
             random = algorithm.problem.mask_q(noise["random"], features).argmax(1)
         else:
             random, at_random = 2 * noise["random"] - 1, at_random[:, None]
-        actions.copy_(torch.where(at_random, random, algorithm.explore(weights, features, noise["normal"])))
+        chosen = random if warming else algorithm.explore(weights, features, noise["normal"])
+        actions.copy_(torch.where(at_random, random, chosen))
         return rounds.add_(1)
 
     def _epsilon(self, env_steps: Tensor, hyper: Tensors, exploration: Exploration) -> Tensor:
@@ -83,17 +90,17 @@ class Collector:
     def epsilons(self) -> list[float]:
         return self._epsilon(self._rounds * self.envs, self._hyper, self._exploration).tolist()
 
-    def step(self) -> dict[int, Exception]:
-        """Gives the members whose env raised."""
+    def step(self, meanwhile: Meanwhile = None) -> dict[int, Exception]:
+        """Gives the members whose env raised. `meanwhile` runs after acting, and before the replay grows."""
         self._noise.prepare(self.rounds)
         self._features.send()
-        self._act()
+        (self._act_at_random if self.rounds * self.envs < self._warmup else self._act)()
         self.rounds += 1
         envs, chosen = self.envs, self._actions.receive().tolist()
         actions = {slot: chosen[slot // envs][slot % envs] for slot in self._slots}
         current, replays, failures = self._features.array, self.replays.members, {}
         ended: dict[int, None] = {}
-        for slot, outcome in self._batch.step(actions).items():
+        for slot, outcome in self._batch.step(actions, meanwhile).items():
             member, env = divmod(slot, envs)
             if isinstance(outcome, Exception):
                 failures[member] = outcome

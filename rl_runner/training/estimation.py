@@ -1,19 +1,18 @@
 """One batch of policies from their actions to their estimates. A fit that is cut short goes on from its last save."""
 
-import io
 import time
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
 from rl_runner.algos.trained_policy_q import TrainedPolicyQ
+from rl_runner.core.errors import DamagedError
 from rl_runner.core.heartbeat import Heartbeat
 from rl_runner.policies.policy import Policy
-from rl_runner.runs.files import replacing
+from rl_runner.runs import tensors
 from rl_runner.training import logged
 from rl_runner.training.clock import SAVE_SECONDS
 from rl_runner.training.coverage import Coverage
@@ -63,8 +62,8 @@ def estimate(
     data = logged.read(task, algorithm, device)
     actions = [logged.actions_of(subject.policy, subject.epsilon, data.frames, seed) for subject in subjects]
     fit = Fit(algorithm, data, actions, [subject.horizon for subject in subjects], steps, seed, mode)
-    if state := _load(saved):
-        fit.set_state(state)
+    with suppress(DamagedError):  # or absent
+        fit.set_state(tensors.read(saved))
     heartbeat.begin_training()
     next_save = time.monotonic() + SAVE_SECONDS
     while fit.updates < steps:
@@ -85,16 +84,6 @@ def estimate(
 
 
 def _save(fit: Fit, path: Path) -> None:
-    buffer = io.BytesIO()
-    torch.save(fit.get_state(), buffer)
     with suppress(OSError):  # a save only spares time, so an unwritable cache must not stop the fit
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(buffer.getbuffer())
-
-
-def _load(path: Path) -> dict[str, Any] | None:
-    """None if it is absent or damaged, which can surface as almost any error."""
-    with suppress(Exception), zipfile.ZipFile(path) as archive:
-        return None if archive.testzip() else torch.load(path, weights_only=True)
-    return None
+        tensors.write(path, fit.get_state())

@@ -44,7 +44,6 @@ def measure(learner: Learner, held_out: Transitions) -> list[dict[str, float]]:
     algorithm, rows = learner.algorithm, torch.arange(len(held_out.rewards), device=learner.device)
 
     def one(weights: Weights, hyper: Tensors, scaling: Tensors) -> dict[str, Tensor]:
-        hyper = hyper | {"reward_scale": hyper["reward_scale"] * scaling["reward"]}
         batch = gather(held_out, rows, hyper["gamma"], 1, 1, lambda reward: algorithm.learning_reward(reward, hyper))
         features = scaled(batch.features, scaling)
         action = algorithm.act(weights, features)
@@ -60,5 +59,5 @@ def measure(learner: Learner, held_out: Transitions) -> list[dict[str, float]]:
         return found
 
     with torch.no_grad():
-        found = vmap(one, chunk_size=16)(learner.weights, learner.numbers.hyper, learner.numbers.scaling)
+        found = vmap(one, chunk_size=16)(learner.weights, learner.numbers.scaled_hyper(), learner.numbers.scaling)
     return [dict(zip(found, row, strict=True)) for row in torch.stack([*found.values()], dim=1).tolist()]

@@ -34,6 +34,10 @@ class Numbers(NamedTuple):
     exponents: Exponents
     schedule_updates: Tensor
 
+    def scaled_hyper(self) -> Tensors:
+        """With the reward scale that was measured."""
+        return self.hyper | {"reward_scale": self.hyper["reward_scale"] * self.scaling["reward"]}
+
 
 class Learner:
     """Every tensor starts with the member axis."""
@@ -75,8 +79,7 @@ class Learner:
         algorithm, count, scaling = self.algorithm, state["updates"] + 1, numbers.scaling
         noise = self._noise.at(blocks, state["updates"])
         progress = (state["updates"] / numbers.schedule_updates).clamp(max=1)
-        hyper = numbers.hyper | {"count": count, "step": count.float(), "progress": progress}
-        hyper["reward_scale"] = hyper["reward_scale"] * scaling["reward"]
+        hyper = numbers.scaled_hyper() | {"count": count, "step": count.float(), "progress": progress}
         beta = numbers.exponents.importance + progress * (1 - numbers.exponents.importance)
 
         rows, parts = {}, []

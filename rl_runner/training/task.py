@@ -8,6 +8,7 @@ from rl_runner.core.episodes import Episodes
 from rl_runner.core.errors import UserError
 from rl_runner.core.settings import EnvSettings
 from rl_runner.datasets.episodes import fingerprint, load_episodes
+from rl_runner.datasets.locations import is_folder
 from rl_runner.datasets.metadata import DatasetInfo
 from rl_runner.datasets.schema import Schema
 from rl_runner.envs.source import EnvSource
@@ -30,6 +31,11 @@ class Task:
     @property
     def schema(self) -> Schema:
         return self.datasets[0].schema if self.datasets else Schema()
+
+    @property
+    def dataset_ids(self) -> list[str]:
+        """Folders by their absolute paths, which hold from anywhere."""
+        return [str(info.folder) if is_folder(info.name) else info.name for info in self.datasets]
 
     @property
     def data_lines(self) -> list[str]:

@@ -11,7 +11,6 @@ from rl_runner.build.tasks import dataset_task_for, require_same_spaces
 from rl_runner.core.cache import digest
 from rl_runner.core.errors import DamagedError, UserError
 from rl_runner.core.settings import DatasetSettings, OpeSettings, Settings
-from rl_runner.datasets.locations import is_folder
 from rl_runner.engine.torch_internals import tree_leaves
 from rl_runner.envs.making import require_spec
 from rl_runner.runs.folder import RunFolder, short_path
@@ -51,12 +50,11 @@ class Cases:
                 f"{short_path(folder.path)} has no discount and no time limit, so its values have no bound. "
                 "Set off_policy.gamma or off_policy.time_limit."
             )
-        names = [str(info.folder) if is_folder(info.name) else info.name for info in task.datasets]
         record = Estimate(
             **settings.model_dump(include={"gamma", "steps", "alpha", "penalty"}),
             **dict(trained.identity),
             epsilon=saved.eval.epsilon,
-            dataset=" + ".join(names) + (f" (a fraction of {task.fraction:g})" if task.fraction < 1 else ""),
+            dataset=" + ".join(task.dataset_ids) + (f" (a fraction of {task.fraction:g})" if task.fraction < 1 else ""),
             time_limit=limit,
             time_limit_from=source,
             seed=seed,
