@@ -8,10 +8,13 @@ from functools import cached_property
 from itertools import zip_longest
 from statistics import fmean
 
+import pandas as pd
+
 from rl_runner.core.settings import ReportSettings
+from rl_runner.reports.averages import average_curves, average_results
 from rl_runner.reports.names import name_settings, name_tasks, title_settings
 from rl_runner.reports.settings import Setting, group_settings
-from rl_runner.reports.statistics import probability_of_beating
+from rl_runner.reports.statistics import frame, probability_of_beating
 from rl_runner.reports.stored import StoredRun
 from rl_runner.reports.text import natural_order, printable
 
@@ -39,6 +42,14 @@ class Ranking:
     @property
     def scored(self) -> list[Setting]:
         return [setting for setting in self.settings if self.measure in setting.samples]
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        return average_curves(self.settings)
+
+    def curve(self, setting: Setting, measure: str) -> pd.DataFrame:
+        """By step. Empty if it was never measured."""
+        return self.curves.loc[measure, setting.name] if setting.has_curve(measure) else frame([], [])
 
     @cached_property
     def random_return(self) -> float | None:
@@ -108,6 +119,7 @@ def _ranking(name: str, task: dict[str, str], settings: list[Setting], options: 
     for run in runs:
         if reference and run.result.return_mean is not None:
             run.result.normalized_score = 100 * (run.result.return_mean - reference[0]) / (reference[1] - reference[0])
+    average_results(settings)
     measured = {measure for setting in settings for measure in setting.samples}
     measure = "estimate" if "estimate" in measured and "return" not in measured else "return"
     ranking = Ranking(name, printable(options.names.get(name, name)), measure, settings, reference)

@@ -2,19 +2,18 @@
 
 import hashlib
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from rl_runner.reports.statistics import Summary, summarise_by
-from rl_runner.reports.stored import StoredRun, info
+from rl_runner.reports.statistics import Summary
+from rl_runner.reports.stored import StoredRun
 from rl_runner.reports.text import printable, spelled
 
 # These can't change a result, or in the seed's case are what a setting is averaged over.
 IGNORED = {"seed", "run", "command", "checkpoint", "log", "report", "engine", "device", "sweep", "hydra"}
 IGNORED |= {"callbacks", "env.timeout", "env.workers"}
-CURVES = ("return_mean", "value_predicted", "value_obtained")
 
 
 def _matters(key: str) -> bool:
@@ -28,6 +27,8 @@ class Setting:
     parts: dict[str, str] = field(default_factory=dict)  # the keys and values that make up its name
     shown: dict[str, str] = field(default_factory=dict)  # how each of those parts reads in its title
     title: str = ""  # its name in figures and tables
+    samples: dict[str, list[float]] = field(default_factory=dict)  # each measure's values over the seeds that have it
+    summaries: dict[str, Summary] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -63,30 +64,13 @@ class Setting:
     def repeats(self) -> int:
         return len(self.runs) - len(self.seeds) - self.failed - self.unfinished
 
-    @cached_property
-    def samples(self) -> dict[str, list[float]]:
-        """Each measure's values over the seeds that have it."""
-        samples = defaultdict(list)
-        for run in self.seeds:
-            for measure, value in run.measures().items():
-                if value is not None:
-                    samples[measure].append(value)
-        return dict(samples)
+    @property
+    def curve_runs(self) -> list[StoredRun]:
+        """The finished seeds, or until there are any, those under way."""
+        return self.seeds or _first_of_each_seed(run for run in self.runs if run.status != "failed")
 
-    @cached_property
-    def summaries(self) -> dict[str, Summary]:
-        return summarise_by(self.samples)
-
-    @cached_property
-    def curves(self) -> dict[str, dict[int, Summary]]:
-        """Each measure at each step, over the finished seeds, or until there are any, over those under way."""
-        samples: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-        for run in self.seeds or _first_of_each_seed(run for run in self.runs if run.status != "failed"):
-            for row in {row.step: row for row in run.evaluations}.values():
-                for measure, value in ({key: getattr(row, key) for key in CURVES} | info(row)).items():
-                    if value is not None:
-                        samples[measure][row.step].append(value)
-        return {measure: summarise_by(steps) for measure, steps in samples.items()}
+    def has_curve(self, measure: str) -> bool:
+        return any(getattr(row, measure) is not None for run in self.curve_runs for row in run.evaluations)
 
     def number(self, key: str) -> float | None:
         """The config's value at `key`, if that is a finite number."""

@@ -13,12 +13,14 @@ from rl_runner.reports.settings import Setting
 from rl_runner.reports.statistics import Summary, interquartile_mean
 
 Row = dict[str, Any]
+SUFFIXES = {"mean": "", "low": "_low", "high": "_high"}
+FORMULA = r"^(\s*[-=+@])"  # a leading apostrophe stops a spreadsheet from running such text
 
 
 def spreadsheets(rankings: Sequence[Ranking], overall: Overall | None) -> dict[str, str]:
     """Each file's text, by its name."""
     chosen = choices([setting for ranking in rankings for setting in ranking.settings])
-    settings, jobs, curves = [], [], []
+    settings, jobs = [], []
     for ranking in rankings:
         for place, setting in enumerate(ranking.settings, 1):
             names = {"task": ranking.task, "setting": setting.name}
@@ -29,9 +31,11 @@ def spreadsheets(rankings: Sequence[Ranking], overall: Overall | None) -> dict[s
             settings.append(names | _setting_row(ranking, place, setting) | keys)
             for run in setting.runs:
                 jobs.append(names | {"folder": str(run.folder), "counted": run in setting.seeds} | outcome(run) | keys)
-            curves += [names | row for row in _curve_rows(setting)]
-    files = {"settings.csv": _csv(settings), "jobs.csv": _csv(jobs)}
-    files["curves.csv"] = _csv(curves) if curves else "task,setting,step,finished,n,mean,low,high\n"
+    files = {
+        "settings.csv": _csv(settings),
+        "jobs.csv": _csv(jobs),
+        "curves.csv": _csv(pd.concat(map(_curves, rankings))),
+    }
     if overall:
         rows = [
             {"setting": overall.settings[title][0].name, "rank": place, "n": found["iqm"].n} | _columns(found)
@@ -58,27 +62,27 @@ def _setting_row(ranking: Ranking, place: int, setting: Setting) -> Row:
     } | _columns(others)
 
 
-def _curve_rows(setting: Setting) -> list[Row]:
-    curves = setting.curves
-    return [
-        {"step": step, "finished": bool(setting.seeds), **summary._asdict()}
-        | _columns({key: curve.get(step) for key, curve in curves.items() if key != "return_mean"})
-        for step, summary in sorted(curves.get("return_mean", {}).items())
-    ]
+def _curves(ranking: Ranking) -> pd.DataFrame:
+    """A row for each evaluation of a return, with the other measures beside it."""
+    places = [{"task": ranking.task, "setting": s.name, "finished": bool(s.seeds)} for s in ranking.settings]
+    is_return = ranking.curves.index.get_level_values("measure") == "return_mean"
+    others = (
+        ranking.curves.loc[~is_return, list(SUFFIXES)]
+        .unstack("measure")
+        .sort_index(axis=1, level=1, sort_remaining=False)
+    )
+    others.columns = [measure + SUFFIXES[field] for field, measure in others.columns]
+    curves = ranking.curves[is_return].droplevel("measure").astype({"n": int}).join(others).reset_index()
+    curves = pd.DataFrame(places).merge(curves)
+    curves.insert(2, "step", curves.pop("step"))
+    return curves
 
 
 def _columns(summaries: Mapping[str, Summary | None]) -> Row:
-    ends = {"": "mean", "_low": "low", "_high": "high"}
-    return {key + end: s and getattr(s, field) for key, s in summaries.items() for end, field in ends.items()}
+    return {key + end: s and getattr(s, field) for key, s in summaries.items() for field, end in SUFFIXES.items()}
 
 
-def _csv(rows: Sequence[Row]) -> str:
+def _csv(rows: Sequence[Row] | pd.DataFrame) -> str:
     # As objects, so that a column of whole numbers with a gap stays whole.
-    return pd.DataFrame([{key: _inert(value) for key, value in row.items()} for row in rows], dtype=object).to_csv(
-        index=False
-    )
-
-
-def _inert(value: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+    table = pd.DataFrame(rows, dtype=object)
+    return table.replace(FORMULA, r"'\1", regex=True).to_csv(index=False)

@@ -1,14 +1,12 @@
 """Statistics over seeds. A job gives one number, however many episodes it was evaluated on."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-K = TypeVar("K")
 RESAMPLES = 2000
 
 
@@ -21,25 +19,23 @@ class Summary(NamedTuple):
     high: float | None
 
 
-def summarise(samples: Sequence[Sequence[float]]) -> list[Summary]:
-    """A summary of each sample. Those of one size share a bootstrap, which makes a long curve cheap."""
-    by_size = defaultdict(list)
-    for index, sample in enumerate(samples):
-        by_size[len(sample)].append(index)
-    summaries: dict[int, Summary] = {}
-    for indices in by_size.values():
-        # Sorted, so that the order in which jobs were found changes nothing.
-        rows = np.sort([samples[index] for index in indices])
-        summaries |= dict(zip(indices, stratified([rows], mean_of_means), strict=True))
-    return [summaries[index] for index in range(len(samples))]
+def summarise(sample: Sequence[float]) -> Summary:
+    return stratified([np.sort(sample)], mean_of_means)[0]
 
 
-def summarise_by(samples: Mapping[K, Sequence[float]]) -> dict[K, Summary]:
-    return dict(zip(samples, summarise(list(samples.values())), strict=True))
+def summarise_by(points: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A summary of `value` for each group. Those of one size share a bootstrap, which makes a long curve cheap."""
+    # Sorted, so that the order in which jobs were found changes nothing.
+    values = points.dropna().sort_values([*keys, "value"]).set_index(keys)["value"].astype(float)
+    parts = [
+        frame(same.index[::size], stratified([same.to_numpy().reshape(-1, size)], mean_of_means))
+        for size, same in values.groupby(values.groupby(keys).transform("size").to_numpy())
+    ]
+    return pd.concat(parts or [frame(values.index, [])]).sort_index()
 
 
 def frame(xs: ArrayLike, summaries: Sequence[Summary]) -> pd.DataFrame:
-    """To plot. A missing interval becomes NaN, which takes no ink."""
+    """A missing interval becomes NaN, which takes no ink in a plot."""
     return pd.DataFrame(summaries, index=xs, columns=Summary._fields, dtype=float).sort_index()
 
 

@@ -51,7 +51,7 @@ def _roll_out(request: Request, folder: RunFolder, tasks: Tasks) -> None:
         log.warning("%s", evaluator.cap_notice)
 
     returns = [rollout.episode_return for rollout in rollouts]
-    (spread,) = statistics.summarise([returns])
+    spread = statistics.summarise(returns)
     record = FreshEvaluation(
         **measure(rollouts, policy, task.reference_scores).model_dump(),
         **trained.identity.model_dump(),

@@ -70,8 +70,8 @@ def test_the_checkpoint_makes_a_setting_only_if_training_starts_from_it(make_job
 def test_a_line_that_was_cut_off_costs_a_curve_one_point(make_job, rankings):
     lines = ['{"step": 1, "return_mean": 4}', '{"step": 2, "retu', '{"step": 3, "return_mean": 6}']
     (make_job() / "evaluations.jsonl").write_text("\n".join(lines))
-    curve = rankings()[0].settings[0].curves["return_mean"]
-    assert {step: point.mean for step, point in curve.items()} == {1: 4, 3: 6}
+    [ranking] = rankings()
+    assert ranking.curve(ranking.settings[0], "return_mean")["mean"].to_dict() == {1: 4, 3: 6}
 
 
 @pytest.mark.parametrize("ending", [{"status": "failed", "score": None}, {"score": float("nan")}])

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 
 from rl_runner.reports.figures.canvas import INK, Drawing, Legend, add_legend, titled_panels, wrapped
-from rl_runner.reports.figures.marks import band, label_steps, mark_references, scale_values, select, series
+from rl_runner.reports.figures.marks import band, label_steps, mark_references, scale_values, select
 from rl_runner.reports.ranking import Ranking
 
 
 def draw_returns(rankings: Sequence[Ranking]) -> Drawing | None:
-    shown = select(rankings, lambda setting: "return_mean" in setting.curves)
+    shown = select(rankings, lambda setting: setting.has_curve("return_mean"))
     if not shown.rankings:
         return None
     figure, panels = titled_panels([ranking.title for ranking in shown.rankings])
     legend = shown.legend()
     for axes, ranking in zip(panels, shown.rankings, strict=True):
         for setting in reversed(ranking.settings):  # the best on top
-            band(axes, series(setting.curves["return_mean"]), shown.colours[setting.title])
+            band(axes, ranking.curve(setting, "return_mean"), shown.colours[setting.title])
         legend |= mark_references(axes, ranking)
         axes.set_ylabel("Return")
         label_steps(axes, ranking.settings)
@@ -26,21 +26,21 @@ def draw_returns(rankings: Sequence[Ranking]) -> Drawing | None:
 
 
 def draw_values(rankings: Sequence[Ranking]) -> Drawing | None:
-    shown = select(rankings, lambda setting: "value_predicted" in setting.curves)
+    shown = select(rankings, lambda setting: setting.has_curve("value_predicted"))
     if not shown.rankings:
         return None
-    groups = [(ranking.title, ranking.settings) for ranking in shown.rankings]
+    groups = [(ranking.title, ranking, ranking.settings) for ranking in shown.rankings]
     # More than two pairs of lines hide each other, so they get a panel each where there is room.
     apart = len(groups) == 1 and len(shown.colours) > 2
     if apart:
-        by_name = {setting.title: setting for setting in groups[0][1]}
-        groups = [(name, [by_name[name]]) for name in shown.colours]
-    figure, panels = titled_panels([title for title, _ in groups])
-    for axes, (_, settings) in zip(panels, groups, strict=True):
+        by_name = {setting.title: setting for setting in shown.rankings[0].settings}
+        groups = [(name, shown.rankings[0], [by_name[name]]) for name in shown.colours]
+    figure, panels = titled_panels([title for title, *_ in groups])
+    for axes, (_, ranking, settings) in zip(panels, groups, strict=True):
         predictions: list[float] = []
         outcomes: list[float] = []
         for setting in reversed(settings):
-            predicted, obtained = (series(setting.curves.get(key, {})) for key in ("value_predicted", "value_obtained"))
+            predicted, obtained = (ranking.curve(setting, key) for key in ("value_predicted", "value_obtained"))
             band(axes, predicted, shown.colours[setting.title])
             band(axes, obtained, shown.colours[setting.title], linestyle="--", linewidth=0.9, mfc="white")
             predictions.extend(predicted["mean"])

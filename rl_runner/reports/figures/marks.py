@@ -1,7 +1,7 @@
 """Means and their intervals on a panel."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,14 +14,9 @@ from rl_runner.core.text import counted
 from rl_runner.reports.figures.canvas import INK, MAX_PANELS, PALETTE, Legend, limited
 from rl_runner.reports.ranking import Ranking, leaders
 from rl_runner.reports.settings import Setting
-from rl_runner.reports.statistics import Summary, frame
 from rl_runner.reports.text import natural_order
 
 EXPLOSION = 10  # predictions this many times the real values would flatten those on a linear axis
-
-
-def series(points: Mapping[Any, Summary]) -> pd.DataFrame:
-    return frame(list(points), list(points.values()))
 
 
 class Selection(NamedTuple):

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from rl_runner.reports.figures.canvas import INK, Drawing, Legend, add_legend, titled_panels
-from rl_runner.reports.figures.marks import bars, select, series
+from rl_runner.reports.figures.marks import bars, select
 from rl_runner.reports.ranking import Ranking
 from rl_runner.reports.settings import Setting
 from rl_runner.reports.statistics import summarise_by
@@ -45,4 +45,4 @@ def draw(rankings: Sequence[Ranking]) -> Drawing | None:
 
 def _by_state(setting: Setting, field: str) -> pd.DataFrame:
     seeds = pd.DataFrame([getattr(run.state_values, field) or [] for run in setting.seeds], dtype=float)
-    return series(summarise_by({state: seeds[state].dropna().tolist() for state in seeds if seeds[state].count()}))
+    return summarise_by(seeds.melt(var_name="state"), ["state"])

@@ -17,10 +17,11 @@ from rl_runner.reports.figures.canvas import (
     limited,
     wrapped,
 )
-from rl_runner.reports.figures.marks import bars, label_values, mark_references, scale_values, series, without_failures
+from rl_runner.reports.figures.marks import bars, label_values, mark_references, scale_values, without_failures
 from rl_runner.reports.names import ALGORITHMS
 from rl_runner.reports.ranking import Ranking
 from rl_runner.reports.settings import Setting
+from rl_runner.reports.statistics import frame
 
 OBTAINED: dict[str, Any] = {"linestyle": ":", "mfc": "white"}
 
@@ -97,7 +98,8 @@ def _plot(
     """Draw one measure of the lines and the baselines, each keyed by its colour. Returns the means drawn."""
     means: list[float] = []
     for colour, line in curves.items():
-        points = series({x: s.summaries[measure] for x, s in line.items() if measure in s.samples})
+        found = {x: setting.summaries[measure] for x, setting in line.items() if measure in setting.samples}
+        points = frame(list(found), list(found.values()))
         bars(axes, points, colour, zorder=3, **style)
         means.extend(points["mean"])
     for colour, setting in levels.items():
