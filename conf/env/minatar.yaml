@@ -1,5 +1,5 @@
 defaults: [default, _self_]
 
 id: MinAtar/Breakout-v1
-recipe:
-  train: {steps: 500000, warmup: 5000, envs: 4}
+recipe:  # these games step fast, so fresh steps are cheaper than more updates
+  train: {steps: 2000000, warmup: 5000, envs: 16, every: 16}

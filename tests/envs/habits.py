@@ -139,6 +139,19 @@ class Faulty(Cue):
         return super().pay(action)
 
 
+class Answered(Cue):
+    """Its step ends only once `file` exists."""
+
+    def __init__(self, file):
+        super().__init__()
+        self.file = file
+
+    def pay(self, action):
+        while not os.path.exists(self.file):
+            time.sleep(0.001)
+        return 7.0
+
+
 class Global(Cue):
     """It has no source to go by."""
 

@@ -133,6 +133,13 @@ def test_an_episode_that_is_lost_with_a_neighbour_is_not_silently_replaced(start
     assert "can't be replayed" in str(envs.step({0: 1, 1: 0})[1])
 
 
+def test_workers_step_while_the_caller_works(started, tmp_path):
+    (answer := tmp_path / "answer").touch()  # for the env's check
+    envs = started(source("Answered", kwargs={"file": str(answer)}, timeout=5), [0, 1], workers=2)
+    answer.unlink()
+    assert or_raise(envs.step({0: 0, 1: 0}, meanwhile=answer.touch))[1][1] == 7
+
+
 def test_an_error_in_a_worker_keeps_its_traceback(started):
     error = started(source("Faulty"), [0], workers=1).step({0: 1})[0]
     assert isinstance(error, RuntimeError)

@@ -36,6 +36,17 @@ def test_a_truncation_is_bootstrapped_through(cli, dataset, offline):
     assert outcome["value_bias"] is None  # no state of a 5-step episode has its return known
 
 
+def test_a_warm_up_without_the_network_acts_as_at_epsilon_1(cli):
+    def actions(overrides):
+        folder = cli(f"{SMALL} {toy('Pictures')} train.steps=40 train.envs=2 {overrides}").folder
+        [piece] = (folder / "checkpoints").glob("replay-*.pt")
+        return torch.load(piece)["columns"]["actions"].tolist()
+
+    at_random = actions("train.warmup=2 algo.epsilon_end=1")
+    greedy_later = actions("train.warmup=20 algo.epsilon_start=0 algo.epsilon_end=0")
+    assert greedy_later[:20] == at_random[:20] and greedy_later[20:] != at_random[20:]
+
+
 def test_the_value_bias_counts_states_whose_return_is_known(cli):
     run = cli(f"{SMALL} {toy('OneState')} {FAST} algo.gamma=0.5 env.max_episode_steps=8 train.steps=300")
     outcome = result(run.folder)  # 0.5^7 < 0.01, so the states with 7 and 8 steps left count

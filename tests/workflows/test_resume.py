@@ -32,7 +32,7 @@ def test_a_kill_in_mid_episode_leaves_the_same_weights_and_one_curve(cli, stop_a
         ("algo=cql env=pendulum algo.lagrange_threshold=0.1", "SIGINT"),
         ("env=lunarlander train.steps=300", "SIGTERM"),
         ("algo=sac env=hopper", "SIGTERM"),
-        ("env=minatar train.steps=400", "SIGTERM"),
+        ("env=minatar train.steps=400 train.envs=4 train.every=4", "SIGTERM"),
         ("env.id=CartPole-v1 env.frame_stack=2 replay.size=30", "SIGTERM"),
     ],
 )

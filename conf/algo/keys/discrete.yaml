@@ -15,7 +15,7 @@ recipe:
   discrete online tabular:  # nothing generalises between states, so each must be visited
     algo: {epsilon_fraction: 0.5}
   discrete online small_image:
-    algo: {epsilon_fraction: 0.1}
+    algo: {epsilon_fraction: 0.1, epsilon_end: 0.05}
   discrete online large_image:
     algo: {epsilon_fraction: 0.1, epsilon_end: 0.01}
   discrete offline:  # for fine-tuning
