@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 # One NaN or infinity would erase the statistics of every other seed, so it counts as not measured.
 Number = Annotated[float | None, AfterValidator(lambda x: x if x is not None and math.isfinite(x) else None)]
 INFO = "info/"  # starts the key of a number from the env's `info`
-MIN_COVERAGE = 0.8  # below this, a policy strays from the data that it is estimated on
+MIN_COVERAGE = 0.9  # below this, a policy strays from the data that it is estimated on
 
 
 class Measures(BaseModel):

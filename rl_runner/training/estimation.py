@@ -15,7 +15,7 @@ from rl_runner.policies.policy import Policy
 from rl_runner.runs import tensors
 from rl_runner.training import logged
 from rl_runner.training.clock import SAVE_SECONDS
-from rl_runner.training.coverage import Coverage
+from rl_runner.training.coverage import USUAL, Coverage
 from rl_runner.training.ope import Fit, Horizon, Values
 from rl_runner.training.task import Task
 
@@ -78,7 +78,8 @@ def estimate(
     send(Fitted(number, steps))
     coverage = Coverage(data, task.actions.size)
     for index, subject in enumerate(subjects):
-        send(Estimated(number, index, fit.values(index), coverage.of(actions[index], *subject.horizon)))
+        covered = coverage.of(actions[index], *subject.horizon)
+        send(Estimated(number, index, fit.values(index, unknown=max(0, USUAL - covered)), covered))
     with suppress(OSError):
         saved.unlink()
 

@@ -162,8 +162,8 @@ class Fit:
         self._step()
         self.updates += 1
 
-    def values(self, index: int) -> Values:
-        """Of one policy, in the data's reward units."""
+    def values(self, index: int, unknown: float) -> Values:
+        """Of one policy, in the data's reward units. The bound gives the `unknown` share of steps the worst reward."""
         data, policy, agents = self.data, members.select(self.policies, index), self.state["agents"]
         hyper, first = policy["hyper"], data.now[data.starts]
         features = self._features(data, policy, first, first, hyper["time_limit"].expand(len(first)))
@@ -171,8 +171,10 @@ class Fit:
         weights = self.replicas["weights"][:, data.blocks[data.starts]]
         means = (weights * values).sum(1) / weights.sum(1)
         estimate, margin = means[:REPLICAS].mean(), STUDENT_T * means[:REPLICAS].std()
-        found = torch.stack([estimate, estimate - margin, estimate + margin, estimate.minimum(means[-1]) - margin])
-        found = found.clamp(hyper["lowest"] * hyper["span"], hyper["highest"] * hyper["span"]) * hyper["unit"]
+        lowest, highest = hyper["lowest"] * hyper["span"], hyper["highest"] * hyper["span"]
+        conservative = (estimate.minimum(means[-1]) - margin).lerp(lowest, unknown)
+        found = torch.stack([estimate, estimate - margin, estimate + margin, conservative])
+        found = found.clamp(lowest, highest) * hyper["unit"]
         estimated, low, high, bound = found.tolist()
         return Values(estimated, low, high, bound if self.algorithm.alpha else None)
 

@@ -19,7 +19,7 @@ from rl_runner.training.estimation import Subject
 from rl_runner.training.ope import Horizon
 from rl_runner.training.task import Task
 
-VERSION = 1  # raise it when the same policy, data and settings come to give another estimate
+VERSION = 2  # raise it when the same policy, data and settings come to give another estimate
 
 
 class Case(NamedTuple):
