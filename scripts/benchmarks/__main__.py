@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.installing import install
 from benchmarks.options import Options, parse_options
-from benchmarks.ours import Ours
+from benchmarks.ours import FULL_GRADIENT, JOBLIB, Ours
 from benchmarks.processes import RunFailed
 from benchmarks.record import Figures, Measurement, Record
 from benchmarks.table import markdown
@@ -45,8 +45,8 @@ def main() -> None:
 
 
 def our_runners(workload: Workload, options: Options, folder: Path) -> list[Ours]:
-    launchers = (False, True) if options.sweep and options.joblib else (False,)
-    return [Ours(workload, options, folder, joblib) for joblib in launchers]
+    variants = {None: True, FULL_GRADIENT: workload.name == "cql-continuous", JOBLIB: options.sweep and options.joblib}
+    return [Ours(workload, options, folder, variant) for variant, applies in variants.items() if applies]
 
 
 def compare(workload: Workload, options: Options, pythons: dict[str, str], folder: Path, record: Record) -> None:
@@ -57,7 +57,7 @@ def compare(workload: Workload, options: Options, pythons: dict[str, str], folde
 
     # A timed run finds the cache full: the cold run before it fills it, or else this one.
     for runner in ours:
-        if runner.joblib or not options.cold:
+        if runner.variant or not options.cold:
             take(record, runner, "trial", runner.fill_cache)
     for peer in peers:
         peer.threads = options.peer_threads or (1 if options.sweep else faster_threads(record, peer))

@@ -9,8 +9,8 @@ from benchmarks import ROOT
 
 # Pinned, because the scripts rely on what these releases do in an update.
 REQUIREMENTS = {
-    "sb3": ["stable-baselines3==2.9.2", "ale-py", "opencv-python-headless"],
-    "sbx": ["sbx-rl==0.28.0"],
+    "sb3": ["stable-baselines3==2.9.2", "ale-py", "opencv-python-headless", "gymnasium[box2d]"],
+    "sbx": ["sbx-rl==0.28.0", "gymnasium[mujoco]"],
     "d3rlpy": ["d3rlpy==2.8.1"],
     "torchrl": ["torchrl==0.15.0"],
 }

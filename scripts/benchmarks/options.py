@@ -29,9 +29,7 @@ def parse_options() -> Options:
         "It needs Linux and an otherwise idle machine.",
     )
     add = parser.add_argument
-    add(
-        "--workloads", nargs="+", choices=WORKLOADS, help="default: all; with --sweep, all but dqn-pixels and slow-envs"
-    )
+    add("--workloads", nargs="+", choices=WORKLOADS, help="default: all; with --sweep, the first four")
     add("--peers", nargs="+", choices=REQUIREMENTS, default=list(REQUIREMENTS), help="default: all")
     add("--ours-only", action="store_true", help="run no peer")
     add("--repeats", type=positive(int), default=3, help="runs to take the median of (default: 3)")
@@ -57,9 +55,7 @@ def parse_options() -> Options:
     add("--print-commands", action="store_true", help="show our command for each workload, and run nothing")
     options = parser.parse_args()
 
-    options.workloads = options.workloads or [
-        name for name, workload in WORKLOADS.items() if not (options.sweep and (workload.pixels or workload.envs > 1))
-    ]
+    options.workloads = options.workloads or list(WORKLOADS)[: 4 if options.sweep else None]
     options.peers = [] if options.ours_only else options.peers
     options.output = options.output or ROOT / f"outputs/benchmarks/{datetime.now():%Y-%m-%d_%H-%M-%S}.json"
     options.cores = sorted(os.sched_getaffinity(0))

@@ -15,6 +15,7 @@ from benchmarks.record import Figures
 from benchmarks.workloads import Workload
 
 OURS = "rl-runner"
+JOBLIB, FULL_GRADIENT = "joblib", "full gradient"  # the second is the estimator that the peers' CQL has
 
 
 def overrides(workload: Workload, folder: Path) -> dict[str, Any]:
@@ -39,18 +40,16 @@ def overrides(workload: Workload, folder: Path) -> dict[str, Any]:
         "train.steps": workload.steps,
         "eval.episodes": 0,
     }
-    dqn = {
-        "algo": "dqn",
+    online = {
         "env.id": workload.env,
-        "algo.loss": "huber",
-        "algo.epsilon_end": workloads.EPSILON_END,
-        "algo.epsilon_fraction": workloads.EPSILON_FRACTION,
         "replay.size": workload.replay_size,
         "train.warmup": workload.warmup,
         "train.envs": workload.envs,
         "train.every": workload.every,
         "train.updates": workload.updates,
     }
+    dqn = {"algo": "dqn", "algo.loss": "huber"} | online
+    dqn |= {"algo.epsilon_end": workloads.EPSILON_END, "algo.epsilon_fraction": workloads.EPSILON_FRACTION}
     cql = {"algo": "cql", "dataset.id": folder / "minari", "algo.alpha": workloads.ALPHA}
     return {
         "dqn-light": dqn,
@@ -58,11 +57,13 @@ def overrides(workload: Workload, folder: Path) -> dict[str, Any]:
         "slow-envs-waiting": dqn,
         "slow-envs-busy": dqn,
         "dqn-pixels": {"env": "atari"} | dqn,
+        "sac": {"algo": "sac"}
+        | online
+        | dict.fromkeys(("algo.actor_lr", "algo.temperature_lr"), workloads.LEARNING_RATE),
         "cql-discrete": cql | {"algo.loss": "huber"},
         "cql-continuous": cql
         | {
             "algo.samples": workloads.SAMPLES,
-            "algo.gradient_samples": "null",  # the peers' estimator
             "algo.actor_lr": workloads.ACTOR_LEARNING_RATE,
             "algo.temperature_lr": workloads.ACTOR_LEARNING_RATE,
         },
@@ -74,15 +75,15 @@ class Ours:
     workload: Workload
     options: Options
     folder: Path  # the workload's scratch folder
-    joblib: bool = False
+    variant: str | None = None
 
     @property
     def name(self) -> str:
-        return f"{OURS}, joblib" if self.joblib else OURS
+        return f"{OURS}, {self.variant}" if self.variant else OURS
 
     @property
     def cache(self) -> Path:
-        return self.folder / ("cache-joblib" if self.joblib else "cache")
+        return self.folder / f"cache-{self.variant}".replace(" ", "-")
 
     def command(self, output: Path) -> list[str]:
         options = self.options
@@ -95,7 +96,9 @@ class Ours:
             settings |= {"seed": f"range({options.seeds})", "hydra.sweep.dir": output}
         else:
             settings |= {"seed": 0, "hydra.run.dir": output}
-        if self.joblib:
+        if self.variant == FULL_GRADIENT:
+            settings["algo.gradient_samples"] = "null"
+        if self.variant == JOBLIB:
             settings |= {"hydra/launcher": "joblib", "hydra.launcher.n_jobs": len(options.cores)}
         program = [sys.executable, "-m", "rl_runner", *(["-m"] if options.sweep else [])]
         return program + [f"{key}={value}" for key, value in settings.items()]

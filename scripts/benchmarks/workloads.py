@@ -31,7 +31,7 @@ class Workload:
     target_every: int  # in updates
     tau: float = 1.0
 
-    env: str | None = None  # set: DQN online; unset: CQL offline
+    env: str | None = None  # set: DQN or SAC online; unset: CQL offline
     envs: int = 1
     every: int = 1
     updates: int = 1
@@ -90,12 +90,16 @@ WORKLOADS = {
             "dqn-pixels", ("sb3",), steps=10_000, hidden=(512,), batch_size=32, target_every=250,
             env="ALE/Pong-v5", every=4, updates=1, replay_size=10_000,
         ),
+        Workload(
+            "sac", ("sbx",), steps=10_000, hidden=(256, 256), batch_size=256, target_every=1, tau=0.005,
+            env="HalfCheetah-v5", replay_size=10_000, continuous=True,
+        ),
         *(
             Workload(
-                f"slow-envs-{kind.lower()}", ("sb3",), steps=steps, hidden=(64, 64), batch_size=128, target_every=50,
+                f"slow-envs-{kind.lower()}", ("sb3",), steps=200_000, hidden=(64, 64), batch_size=128, target_every=50,
                 env=f"benchmarks.slow_env:{kind}-v0", envs=8, every=4, updates=1, replay_size=10_000,
             )
-            for kind, steps in (("Waiting", 24_000), ("Busy", 8_000))
+            for kind in ("Waiting", "Busy")
         ),
     )
 }  # fmt: skip

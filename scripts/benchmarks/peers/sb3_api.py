@@ -1,4 +1,4 @@
-"""What Stable-Baselines3 and SBX share: DQN's arguments, and a timed `learn`."""
+"""What Stable-Baselines3 and SBX share: their arguments, and a timed `learn`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ from benchmarks.peers.timing import now, report
 from benchmarks.workloads import EPSILON_END, EPSILON_FRACTION, GAMMA
 
 
-def dqn_arguments(job: Job) -> dict[str, Any]:
+def shared_arguments(job: Job) -> dict[str, Any]:
     workload = job.workload
     return {
         "learning_rate": job.lr,
@@ -23,10 +23,15 @@ def dqn_arguments(job: Job) -> dict[str, Any]:
         "gamma": GAMMA,
         "train_freq": workload.every,
         "gradient_steps": workload.updates,
-        "target_update_interval": workload.steps_for(workload.target_every),  # in env steps here
+        "seed": job.seed,
+    }
+
+
+def dqn_arguments(job: Job) -> dict[str, Any]:
+    return shared_arguments(job) | {
+        "target_update_interval": job.workload.steps_for(job.workload.target_every),  # in env steps here
         "exploration_fraction": EPSILON_FRACTION,
         "exploration_final_eps": EPSILON_END,
-        "seed": job.seed,
     }
 
 
