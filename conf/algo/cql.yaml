@@ -12,4 +12,5 @@ recipe:
   discrete:
     algo: {alpha: time_limit}  # the limit over 250, held between 0.2 and 1
   continuous:
-    algo: {alpha: 0.3, gradient_samples: 1, lagrange_threshold: null, lagrange_lr: 3.0e-4}
+    # alpha is a quarter for each dimension of the action
+    algo: {alpha: dimensions, gradient_samples: 1, lagrange_threshold: null, lagrange_lr: 3.0e-4}

@@ -3,7 +3,7 @@
 defaults:
   - override /algo: cql  # so that the command line can set its keys
 
-eval: {episodes: 20, every: 10000}
+eval: {episodes: 50, every: 0}
 hydra:
   mode: MULTIRUN
   sweeper:

@@ -19,5 +19,5 @@ online:
   algo: {batch_size: 128, n_step: 3}
   train: {steps: 50000, warmup: 1000}
 offline:  # warmup is for fine-tuning
-  algo: {batch_size: 256, n_step: 5}
+  algo: {gamma: time_limit, lr_decay: 0.98, batch_size: 256, n_step: 5}
   train: {steps: 30000, warmup: 250}

@@ -18,11 +18,13 @@ from rl_runner.training.task import Task
 LARGE_IMAGE = 36  # the smallest side that the Nature network's convolutions accept
 CONDITIONS = ("any", "discrete", "continuous", "online", "offline", "vector", "tabular", "small_image", "large_image")
 Config = dict[str, Any]
-# For a key set to `time_limit`. The limit is None if there is none.
-FROM_TIME_LIMIT: dict[str, Callable[[int | None], float]] = {
-    "gamma": lambda limit: 1 - 1 / min(max((limit or 200) / 2, 20), 200),  # looks half an episode ahead
+# For a key of `algo` that is set to one of these words.
+RULES: dict[tuple[str, str], Callable[[Task], float]] = {
+    ("gamma", "time_limit"): lambda task: 1 - 1 / min(max((_time_limit(task) or 200) / 2, 20), 200),  # half an episode
     # The penalty competes with the differences between actions' values, which grow with the length of an episode.
-    "alpha": lambda limit: min(max((limit or 250) / 250, 0.2), 1),
+    ("alpha", "time_limit"): lambda task: min(max((_time_limit(task) or 250) / 250, 0.2), 1),
+    # Each dimension of an action is one more way out of the data.
+    ("alpha", "dimensions"): lambda task: task.actions.size / 4,
 }
 
 
@@ -87,9 +89,9 @@ def filled(config: Config, task: Task, env_recipe: Config, last: Config) -> Conf
             if not isinstance(config.get(section), dict) or not isinstance(values, dict):
                 raise UserError(f"algo.recipe names {section}, which is no section of the config, as algo is.")
             result[section] |= {key: value for key, value in values.items() if config[section].get(key) == "auto"}
-    for key, rule in FROM_TIME_LIMIT.items():
-        if result["algo"].get(key) == "time_limit":
-            result["algo"][key] = round(rule(_time_limit(task)), 4)
+    for (key, word), rule in RULES.items():
+        if result["algo"].get(key) == word:
+            result["algo"][key] = round(rule(task), 4)
     # What no recipe fills belongs to the other kind of action space, or is left to the algorithm's class.
     result["algo"] = {key: value for key, value in result["algo"].items() if value != "auto"}
     return result

@@ -12,4 +12,4 @@ recipe:
   continuous online:
     algo: {entropy_backup: true}
   continuous offline:
-    algo: {entropy_backup: false}
+    algo: {entropy_backup: false, actor_lr: 3.0e-4}  # a faster actor outruns the penalty
