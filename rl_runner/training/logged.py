@@ -30,6 +30,7 @@ class Logged(NamedTuple):
     blocks: Tensor  # rows of two blocks count as independent: these are episodes, split further if there are few
     # The first rows of some episodes
     starts: Tensor
+    longest: Tensor  # the steps of the longest episode
 
     def features(self, frames: Tensor) -> Tensor:
         return scaled(self.frames[frames], self.scaling)
@@ -55,6 +56,7 @@ def read(task: Task, algorithm: Algorithm, device: torch.device) -> Logged:
         goes_on=store.ends != TERMINATED,
         blocks=now - rows + rows * MIN_BLOCKS // len(rows),
         starts=torch.from_numpy(generator(0, "starts").permutation(first)[:MAX_STARTS]).to(device),
+        longest=torch.tensor(int(max(episodes.lengths)), device=device),
     )
 
 

@@ -171,10 +171,11 @@ class Fit:
         weights = self.replicas["weights"][:, data.blocks[data.starts]]
         means = (weights * values).sum(1) / weights.sum(1)
         estimate, margin = means[:REPLICAS].mean(), STUDENT_T * means[:REPLICAS].std()
-        lowest, highest = hyper["lowest"] * hyper["span"], hyper["highest"] * hyper["span"]
-        conservative = (estimate.minimum(means[-1]) - margin).lerp(lowest, unknown)
+        worst = hyper["lowest"] * _span(hyper["time_limit"].minimum(data.longest), hyper)
+        conservative = estimate.minimum(means[-1]) - margin
+        conservative = conservative.lerp(worst.minimum(conservative), unknown)
         found = torch.stack([estimate, estimate - margin, estimate + margin, conservative])
-        found = found.clamp(lowest, highest) * hyper["unit"]
+        found = found.clamp(hyper["lowest"] * hyper["span"], hyper["highest"] * hyper["span"]) * hyper["unit"]
         estimated, low, high, bound = found.tolist()
         return Values(estimated, low, high, bound if self.algorithm.alpha else None)
 

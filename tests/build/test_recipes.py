@@ -10,6 +10,10 @@ def test_the_discount_and_the_penalty_follow_the_time_limit(limit, gamma, alpha)
     assert (algorithm.gamma, algorithm.alpha) == (gamma, alpha)
 
 
+def test_the_continuous_penalty_follows_the_actions_dimensions():
+    assert [job(f"algo=cql env={env}").algorithm.alpha for env in ("pendulum", "hopper")] == [0.25, 0.75]
+
+
 def test_a_logs_truncations_show_its_time_limit(tmp_path):
     rows = "".join(f"{i // 100},{i % 100},{i % 7},{i % 2},1,{i % 100 == 99}\n" for i in range(200))
     (tmp_path / "log.csv").write_text(f"episode,t,x,action,reward,truncated\n{rows}")

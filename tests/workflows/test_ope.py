@@ -15,6 +15,7 @@ import rl_runner
 from rl_runner.cli.terminal import Display
 from rl_runner.engine import hardware
 from rl_runner.runs.folder import RunFolder
+from rl_runner.training.coverage import USUAL, Coverage
 from rl_runner.training.ope import Fit
 from tests.support import SMALL, jobs_of
 
@@ -53,6 +54,20 @@ def test_a_sweep_ends_ranked_by_the_return_within_the_time_limit(cli):
     assert shares[0] < shares[1] == 1
     assert "Ranked by mean off-policy estimate" in sweep.text
     assert "1  algo.lr=0.05" in sweep.text
+
+
+def test_a_continuous_policy_has_its_own_value_and_a_bound_that_prices_unknown_steps(cli, monkeypatch):
+    action = np.tile(np.linspace(-1, 1, 101), 4)
+    pd.DataFrame({"episode": np.arange(404), "x": np.arange(404) % 2, "action": action, "terminated": True}).assign(
+        reward=-((action - 0.5) ** 2)
+    ).to_csv("log.csv", index=False)
+    monkeypatch.setattr(Coverage, "of", lambda *_: USUAL - 0.5)
+    run = cli(f"{TRAIN} algo=bc train.steps=1 off_policy.after_training=true off_policy.steps=100")
+    true = -np.mean((rl_runner.load_policy(run.folder).predict({"x": [0, 1]}) - 0.5) ** 2)
+    record = estimate(run.folder)
+    assert record["estimate"] == pytest.approx(true, abs=0.05)
+    assert record["lower_bound"] == pytest.approx((record["low"] - 2.25) / 2, abs=0.1)
+    assert "strays" in run.text
 
 
 def test_a_grown_sweep_keeps_its_estimates_and_their_gamma(cli, tmp_path):
