@@ -12,5 +12,5 @@ recipe:
   discrete:
     algo: {alpha: time_limit}  # the limit over 250, held between 0.2 and 1
   continuous:
-    # alpha is a quarter for each dimension of the action
+    # alpha is the square of the action's dimensions over 12, held between 0.25 and 3
     algo: {alpha: dimensions, gradient_samples: 1, lagrange_threshold: null, lagrange_lr: 3.0e-4}

@@ -23,8 +23,8 @@ RULES: dict[tuple[str, str], Callable[[Task], float]] = {
     ("gamma", "time_limit"): lambda task: 1 - 1 / min(max((_time_limit(task) or 200) / 2, 20), 200),  # half an episode
     # The penalty competes with the differences between actions' values, which grow with the length of an episode.
     ("alpha", "time_limit"): lambda task: min(max((_time_limit(task) or 250) / 250, 0.2), 1),
-    # Each dimension of an action is one more way out of the data.
-    ("alpha", "dimensions"): lambda task: task.actions.size / 4,
+    # The more dimensions an action has, the more ways there are out of the data.
+    ("alpha", "dimensions"): lambda task: min(max(task.actions.size**2 / 12, 0.25), 3),
 }
 
 

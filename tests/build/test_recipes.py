@@ -11,7 +11,7 @@ def test_the_discount_and_the_penalty_follow_the_time_limit(limit, gamma, alpha)
 
 
 def test_the_continuous_penalty_follows_the_actions_dimensions():
-    assert [job(f"algo=cql env={env}").algorithm.alpha for env in ("pendulum", "hopper")] == [0.25, 0.75]
+    assert [job(f"algo=cql env={env}").algorithm.alpha for env in ("pendulum", "hopper", "walker2d")] == [0.25, 0.75, 3]
 
 
 def test_a_logs_truncations_show_its_time_limit(tmp_path):
