@@ -24,7 +24,7 @@ from rl_runner.core.settings import DatasetSettings, EnvSettings
 from rl_runner.replay.transitions import TERMINATED, TRUNCATED, from_episodes
 from rl_runner.training.task import Task
 
-EVERY, EPISODES, PATIENCE = 1000, 10, 5
+EVERY, THEIR_EVERY, EPISODES, PATIENCE = 1000, 250, 10, 5
 
 
 class StopAtTarget(rl_runner.Callback):
@@ -53,7 +53,7 @@ def start_d3rlpy(task: Task, seed: int, scratch: Path) -> subprocess.Popen:
         terminals=store.ends == TERMINATED,
         timeouts=store.ends == TRUNCATED,
     )
-    command = [install("d3rlpy", "cpu"), "-m", "benchmarks.peers.learn_d3rlpy", scratch, str(seed), str(EVERY)]
+    command = [install("d3rlpy", "cpu"), "-m", "benchmarks.peers.learn_d3rlpy", scratch, str(seed), str(THEIR_EVERY)]
     return subprocess.Popen(command, cwd=Path(__file__).parent, stdout=subprocess.DEVNULL)
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from rl_runner.reports.settings import Setting, join_parts
-from rl_runner.reports.text import printable
+from rl_runner.reports.text import printable, spelled
 
 ALGORITHMS = {"dqn": "DQN", "ddqn": "Double DQN", "cql": "CQL", "sac": "SAC", "bc": "BC", "fqe": "FQE", "iql": "IQL"}
 ALGORITHMS |= {"td3_bc": "TD3+BC", "rebrac": "ReBRAC"}
@@ -111,6 +111,15 @@ def name_tasks(tasks: Sequence[dict[str, str]]) -> list[str]:
         f"{title} {join_parts({key: task[key] for key in keys[title] if key in task})}".rstrip()
         for title, task in zip(titles, tasks, strict=True)
     ]
+
+
+def with_short_wrappers(task: str, setting: Setting) -> str:
+    """A task's name, with its wrappers as calls: ScaleReward(factor=1000)."""
+    calls = []
+    for wrapper in setting.runs[0].config.get("env.wrappers") or ():
+        arguments = ", ".join(f"{key}={spelled(value)}" for key, value in wrapper.items() if key != "_target_")
+        calls.append(f"{str(wrapper.get('_target_')).rpartition('.')[2]}({arguments})")
+    return task.replace(f" env.wrappers={setting.config.get('env.wrappers')}", f" in {', '.join(calls)}")
 
 
 def _differing(mappings: Sequence[dict[str, str]]) -> list[str]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from rl_runner.core.settings import ReportSettings
 from rl_runner.reports.averages import average_curves, average_results
-from rl_runner.reports.names import name_settings, name_tasks, title_settings
+from rl_runner.reports.names import name_settings, name_tasks, title_settings, with_short_wrappers
 from rl_runner.reports.settings import Setting, group_settings
 from rl_runner.reports.statistics import frame, probability_of_beating
 from rl_runner.reports.stored import StoredRun
@@ -122,7 +122,8 @@ def _ranking(name: str, task: dict[str, str], settings: list[Setting], options: 
     average_results(settings)
     measured = {measure for setting in settings for measure in setting.samples}
     measure = "estimate" if "estimate" in measured and "return" not in measured else "return"
-    ranking = Ranking(name, printable(options.names.get(name, name)), measure, settings, reference)
+    title = options.names.get(name, with_short_wrappers(name, settings[0]))
+    ranking = Ranking(name, printable(title), measure, settings, reference)
     ranking.settings = sorted(settings, key=lambda setting: (ranking.standing(setting), natural_order(setting.name)))
     return ranking
 

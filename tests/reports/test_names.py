@@ -79,3 +79,9 @@ def test_naming_the_default_env_does_not_rename_a_setting(make_job, report):
     make_job("algo=dqn", "env=cartpole")
     make_job("algo=dqn", "env=acrobot", config={"env.id": "Acrobot-v1"})
     assert report().names == ["algo=dqn", "algo=ddqn", "algo=dqn"]
+
+
+def test_a_tasks_title_shows_its_wrappers_as_calls(make_job, rankings):
+    make_job(config={"env.wrappers": []})
+    make_job(config={"env.wrappers": [{"_target_": "mine.wrappers.Scale", "factor": 10}]})
+    assert [ranking.title for ranking in rankings()] == ["CartPole-v1", "CartPole-v1 in Scale(factor=10)"]
