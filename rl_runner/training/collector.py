@@ -28,10 +28,19 @@ class Exploration(NamedTuple):
 
 
 class Collector:
-    """Member m has the env slots from m * `envs` on. `on_call` is told the member whose env is running."""
+    """Member m has the env slots from m * `envs` on. `on_call` is told the member whose env is running.
+
+    For the first `warmup` env steps, every member acts at random.
+    """
 
     def __init__(
-        self, source: EnvSource, learner: Learner, shape: ReplayShape, exploration: Exploration, on_call: OnCall
+        self,
+        source: EnvSource,
+        learner: Learner,
+        shape: ReplayShape,
+        exploration: Exploration,
+        warmup: int,
+        on_call: OnCall,
     ):
         self._algorithm, self._seeds, self._hyper = learner.algorithm, learner.seeds, learner.numbers.hyper
         self.envs, self._exploration = shape.envs, exploration
@@ -53,7 +62,7 @@ class Collector:
         outputs = (self._actions.tensor, self._rounds)
         self._finish_program = begin_program(vmap(self._member_act), outputs, inputs, learner.mode)
         # A warm-up's actions are random, so it skips the network where that costs more than a second program does.
-        self._warmup = int(exploration.random_steps.min()) if source.observations.image else 0
+        self._warmup = warmup if source.observations.image else 0
         if self._warmup:
             mode = "eager" if learner.mode == "eager" else "traced"
             self._act_at_random = build_program(vmap(partial(self._member_act, warming=True)), outputs, inputs, mode)

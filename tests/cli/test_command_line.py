@@ -106,7 +106,7 @@ def choices(group):
 
 @pytest.mark.parametrize("choice", [f"{group}={name}" for group in ("env", "network") for name in choices(group)])
 def test_every_env_and_network_runs(cli, choice):
-    run = cli(f"algo=cql {choice} {BRIEF} replay.size=99")
+    run = cli(f"algo=cql {choice} {BRIEF} train.every=4 replay.size=99")
     assert result(run.folder)["updates"] > 0
 
 

@@ -5,6 +5,7 @@ import random
 import signal
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import gymnasium as gym
@@ -147,7 +148,7 @@ class Answered(Cue):
         self.file = file
 
     def pay(self, action):
-        while not os.path.exists(self.file):
+        while not Path(self.file).exists():
             time.sleep(0.001)
         return 7.0
 
