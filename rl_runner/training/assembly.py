@@ -67,7 +67,7 @@ def make_collector(group: Group, learner: Learner, on_call: OnCall) -> Collector
             learner.numbers.hyper["alpha"][index] = settings.finetune.alpha
     assert group.lead.task.source
     exploration = Exploration(**stack_numbers(rows, learner.device))
-    warmup = min(row["random_steps"] for row in rows)
+    warmup = min(int(row["random_steps"]) for row in rows)
     return Collector(group.lead.task.source, learner, group.lead.replay_shape, exploration, warmup, on_call)
 
 
